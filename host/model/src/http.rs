@@ -1,0 +1,115 @@
+//! The process's HTTP clients: the system's proxies and certificates, and no redirects.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use reqwest::Url;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{self, CryptoProvider};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{DigitallySignedStruct, SignatureScheme};
+use rustls_platform_verifier::Verifier;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Connection pools, made on first use.
+#[derive(Default)]
+pub struct Http {
+    /// Used in place of the environment's proxy variables.
+    proxy: Option<String>,
+    remote: OnceLock<Result<reqwest::Client, String>>,
+    loopback: OnceLock<Result<reqwest::Client, String>>,
+}
+
+impl Http {
+    pub fn new(proxy: Option<String>) -> Self {
+        Self { proxy, ..Self::default() }
+    }
+
+    /// The client for `url`. A server on this machine is never reached through a proxy.
+    pub fn client(&self, url: &Url) -> Result<&reqwest::Client, String> {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let slot = if local { &self.loopback } else { &self.remote };
+        slot.get_or_init(|| self.build(local).map_err(|error| causes(&*error))).as_ref().map_err(String::clone)
+    }
+
+    fn build(&self, local: bool) -> Result<reqwest::Client, Box<dyn Error>> {
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds and is small")]
+        let crypto = Arc::new(crypto::ring::default_provider());
+        let mut tls = rustls::ClientConfig::builder_with_provider(crypto.clone())
+            .with_safe_default_protocol_versions()?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(SystemTrust { crypto, verifier: OnceLock::new() }))
+            .with_no_client_auth();
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        let builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .user_agent(concat!("pihost/", env!("CARGO_PKG_VERSION")))
+            // A redirect would carry a key header to wherever it points.
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        let builder = match &self.proxy {
+            _ if local => builder.no_proxy(),
+            Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy)?.no_proxy(reqwest::NoProxy::from_env())),
+            None => builder,
+        };
+        Ok(builder.build()?)
+    }
+}
+
+/// An error and its causes on one line. The last is usually the one that helps.
+pub fn causes(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    let mut cause = error.source();
+    while let Some(inner) = cause {
+        text = format!("{text}: {inner}");
+        cause = inner.source();
+    }
+    text
+}
+
+/// The platform's verifier, loaded at the first handshake: reading the system's roots outlasts our whole start-up.
+#[derive(Debug)]
+struct SystemTrust {
+    crypto: Arc<CryptoProvider>,
+    verifier: OnceLock<Result<Verifier, rustls::Error>>,
+}
+
+impl ServerCertVerifier for SystemTrust {
+    fn verify_server_cert(
+        &self,
+        end_entity: &CertificateDer,
+        intermediates: &[CertificateDer],
+        name: &ServerName,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let verifier = self.verifier.get_or_init(|| Verifier::new(self.crypto.clone()));
+        verifier.as_ref().map_err(Clone::clone)?.verify_server_cert(end_entity, intermediates, name, ocsp, now)
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(message, certificate, signed, &self.crypto.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(message, certificate, signed, &self.crypto.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.crypto.signature_verification_algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,15 @@
+//! Files and processes.
+//!
+//! [`Places`] turns what a model or plugin wrote into real paths. [`shell::analyze`] describes a script without
+//! running it, as the [`Effects`] that guards judge. A [`Spawner`] starts commands, and ends them all with pihost.
+
+mod effects;
+mod files;
+mod paths;
+pub mod shell;
+pub mod spawn;
+
+pub use effects::{Access, Action, Command, Doubt, DoubtKind, Effects};
+pub use files::{open_regular, read_regular, write_in_place};
+pub use paths::{Places, git_branch, real_path};
+pub use spawn::{Launch, Process, Spawner};

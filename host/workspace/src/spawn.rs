@@ -1,0 +1,149 @@
+//! Starts commands, and makes sure that none outlives pihost.
+//!
+//! Commands are children of a small helper: pihost's own binary, run again with [`HELPER_FLAG`]. The helper adopts
+//! their orphans, so a server started by one command is there for the next. When its socket closes, which happens
+//! however pihost ends, it kills everything beneath it.
+
+mod helper;
+
+use std::collections::BTreeSet;
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+pub use helper::serve;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::unix::pipe;
+
+/// A binary that uses a [`Spawner`] must call [`serve`] when this is its first argument.
+pub const HELPER_FLAG: &str = "--internal-spawner";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Vec<(String, String)>,
+    /// Whether standard error has a pipe of its own, or joins standard output.
+    pub separate_stderr: bool,
+    /// Whether standard input is a pipe, or empty.
+    pub piped_stdin: bool,
+}
+
+/// The helper's one message about a command: its exit code, or why it did not start.
+type Outcome = Result<i32, String>;
+
+pub struct Spawner {
+    withheld: BTreeSet<String>,
+    helper: Mutex<Option<(UnixStream, Child)>>,
+}
+
+/// A running command. Dropping it before it has exited kills its process group.
+pub struct Process {
+    pub stdin: Option<pipe::Sender>,
+    pub stdout: pipe::Receiver,
+    pub stderr: Option<pipe::Receiver>,
+    pub exit: Exit,
+}
+
+pub struct Exit {
+    line: Vec<u8>,
+    channel: BufReader<tokio::net::UnixStream>,
+}
+
+impl Exit {
+    /// The exit code, or 128 plus the signal. It is safe to drop this future and call again.
+    pub async fn wait(&mut self) -> io::Result<i32> {
+        self.channel.read_until(b'\n', &mut self.line).await?;
+        let outcome: Outcome =
+            serde_json::from_slice(&self.line).map_err(|_| io::Error::other("the command's helper was killed"))?;
+        outcome.map_err(io::Error::other)
+    }
+}
+
+impl Spawner {
+    /// Commands get our environment without the `withheld` variables.
+    pub fn new(withheld: BTreeSet<String>) -> Self {
+        Self { withheld, helper: Mutex::new(None) }
+    }
+
+    pub fn withholds(&self, name: &str) -> bool {
+        self.withheld.contains(name)
+    }
+
+    /// A variable as commands see it.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok().filter(|_| !self.withholds(name))
+    }
+
+    pub async fn spawn(&self, launch: &Launch) -> io::Result<Process> {
+        let (channel, far_channel) = UnixStream::pair()?;
+        let (stdout, far_stdout) = io::pipe()?;
+        let (stderr, far_stderr) = launch.separate_stderr.then(io::pipe).transpose()?.unzip();
+        let (far_stdin, stdin) = launch.piped_stdin.then(io::pipe).transpose()?.unzip();
+        let mut far_ends =
+            vec![far_channel.as_fd(), far_stdout.as_fd(), far_stderr.as_ref().unwrap_or(&far_stdout).as_fd()];
+        far_ends.extend(far_stdin.as_ref().map(AsFd::as_fd));
+        self.hand_over(&far_ends)?;
+        drop((far_channel, far_stdout, far_stderr, far_stdin));
+
+        channel.set_nonblocking(true)?;
+        let mut channel = tokio::net::UnixStream::from_std(channel)?;
+        let mut request = serde_json::to_vec(launch)?;
+        request.push(b'\n');
+        channel.write_all(&request).await?;
+        Ok(Process {
+            stdin: stdin.map(|pipe| pipe::Sender::from_owned_fd(pipe.into())).transpose()?,
+            stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
+            stderr: stderr.map(|pipe| pipe::Receiver::from_owned_fd(pipe.into())).transpose()?,
+            exit: Exit { line: Vec::new(), channel: BufReader::with_capacity(256, channel) },
+        })
+    }
+
+    fn hand_over(&self, descriptors: &[BorrowedFd]) -> io::Result<()> {
+        let mut helper = self.helper.lock().unwrap_or_else(PoisonError::into_inner);
+        // A command can kill its own parent, so there may be a helper to replace.
+        if helper.as_mut().is_some_and(|(_, child)| !matches!(child.try_wait(), Ok(None))) {
+            *helper = None;
+        }
+        let (socket, _) = match &mut *helper {
+            Some(running) => running,
+            none => none.insert(self.start_helper()?),
+        };
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(descriptors));
+        rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+        Ok(())
+    }
+
+    fn start_helper(&self) -> io::Result<(UnixStream, Child)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        // This path still works after an upgrade has replaced the file.
+        let binary = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut command = std::process::Command::new(binary);
+        command
+            .arg0("pihost")
+            .arg(HELPER_FLAG)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        self.withheld.iter().for_each(|name| _ = command.env_remove(name));
+        Ok((ours, command.spawn()?))
+    }
+
+    /// Kills every command, and returns once they are gone.
+    pub fn shut_down(&self) {
+        if let Some((socket, mut child)) = self.helper.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            drop(socket);
+            let _ = child.wait();
+        }
+    }
+}

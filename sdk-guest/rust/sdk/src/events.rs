@@ -1,0 +1,178 @@
+//! Routes each wake to whatever waits on its handle: a subscription's handler, an operation's future, or the task of
+//! a cancelled request.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::{Poll, Waker};
+
+use crate::raw::runtime;
+use crate::{Result, task};
+
+pub(crate) type Handle = u32;
+
+/// One of the contract's `take-` functions.
+pub(crate) type Take<T> = fn(Handle) -> Option<T>;
+
+thread_local! {
+    static LISTENERS: RefCell<BTreeMap<Handle, Rc<dyn Fn()>>> = RefCell::default();
+}
+
+fn listen(handle: Handle, listener: Rc<dyn Fn()>) {
+    LISTENERS.with_borrow_mut(|listeners| listeners.insert(handle, listener));
+}
+
+fn forget(handle: Handle) {
+    // Dropped outside the borrow, since a handler may own operations that forget their own handles.
+    drop(LISTENERS.with_borrow_mut(|listeners| listeners.remove(&handle)));
+}
+
+pub(crate) fn deliver(handle: Handle) {
+    if let Some(listener) = LISTENERS.with_borrow(|listeners| listeners.get(&handle).cloned()) {
+        listener();
+    }
+}
+
+/// A registered handler. It stays registered when this is dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Subscription(Handle);
+
+impl Subscription {
+    /// Removes the handler, with its tool, command or key. Calls that have begun carry on.
+    pub fn cancel(self) {
+        forget(self.0);
+        runtime::cancel(self.0);
+    }
+}
+
+/// The [`Take`] of a handle that wakes with no payload.
+pub(crate) fn no_payload(_: Handle) -> Option<()> {
+    Some(())
+}
+
+/// Runs `handler` as a task for each event.
+pub(crate) fn on_event<T: 'static>(
+    handle: Handle,
+    take: Take<T>,
+    handler: impl AsyncFn(T) -> Result + 'static,
+) -> Subscription {
+    let handler = Rc::new(handler);
+    let listener = move || {
+        if let Some(event) = take(handle) {
+            let handler = handler.clone();
+            task::spawn(async move { handler(event).await });
+        }
+    };
+    listen(handle, Rc::new(listener));
+    Subscription(handle)
+}
+
+/// A payload that awaits an answer.
+pub(crate) trait Request: 'static {
+    fn reply(&self) -> Handle;
+}
+
+macro_rules! requests {
+    ($($interface:ident::$record:ident),+) => {$(
+        impl Request for crate::raw::$interface::$record {
+            fn reply(&self) -> Handle {
+                self.reply
+            }
+        }
+    )+};
+}
+
+requests!(commands::Completion, commands::Invocation, commands::Subcommand, guard::Prompt, guard::ToolCall);
+requests!(session::Notice, steer::Draft, tools::Invocation, ui::RenderRequest);
+
+/// Runs `handler` as a task for each request. It either answers or returns an error, which becomes the answer.
+pub(crate) fn on_request<T: Request>(
+    handle: Handle,
+    take: Take<T>,
+    handler: impl AsyncFn(T) -> Result + 'static,
+) -> Subscription {
+    let handler = Rc::new(handler);
+    let listener = move || {
+        if let Some(request) = take(handle) {
+            let (reply, handler) = (request.reply(), handler.clone());
+            let work = async move { settle(reply, handler(request).await) };
+            abort_on_wake(reply, task::start(Box::pin(work)));
+        }
+    };
+    listen(handle, Rc::new(listener));
+    Subscription(handle)
+}
+
+fn settle(reply: Handle, result: Result) {
+    forget(reply);
+    if let Err(error) = result {
+        runtime::fail(reply, &error.message);
+    }
+}
+
+fn abort_on_wake(reply: Handle, task: task::Task) {
+    let listener = move || {
+        forget(reply);
+        task.abort();
+    };
+    listen(reply, Rc::new(listener));
+}
+
+/// Something slow that the host is doing. Dropping it before its last payload cancels it.
+pub(crate) struct Operation<T> {
+    pub handle: Handle,
+    inbox: Rc<RefCell<Inbox<T>>>,
+}
+
+/// A payload is gone once its wake returns, so it is kept here until the task asks for it.
+struct Inbox<T> {
+    payloads: VecDeque<T>,
+    waker: Option<Waker>,
+    ended: bool,
+}
+
+impl<T: 'static> Operation<T> {
+    pub fn new(handle: Handle, take: Take<T>, is_last: fn(&T) -> bool) -> Self {
+        let inbox = Rc::new(RefCell::new(Inbox { payloads: VecDeque::new(), waker: None::<Waker>, ended: false }));
+        let operation = Self { handle, inbox: inbox.clone() };
+        let listener = move || {
+            let Some(payload) = take(handle) else { return };
+            let mut inbox = inbox.borrow_mut();
+            inbox.ended = is_last(&payload);
+            inbox.payloads.push_back(payload);
+            if let Some(waker) = inbox.waker.take() {
+                waker.wake();
+            }
+        };
+        listen(handle, Rc::new(listener));
+        operation
+    }
+
+    /// The next payload, or `None` after the last.
+    pub async fn next(&self) -> Option<T> {
+        poll_fn(|context| {
+            let mut inbox = self.inbox.borrow_mut();
+            if inbox.payloads.is_empty() && !inbox.ended {
+                inbox.waker = Some(context.waker().clone());
+                return Poll::Pending;
+            }
+            Poll::Ready(inbox.payloads.pop_front())
+        })
+        .await
+    }
+}
+
+impl<T> Drop for Operation<T> {
+    fn drop(&mut self) {
+        forget(self.handle);
+        if !self.inbox.borrow().ended {
+            runtime::cancel(self.handle);
+        }
+    }
+}
+
+/// Waits for an operation that wakes once.
+pub(crate) async fn once<T: 'static>(handle: Handle, take: Take<T>) -> Option<T> {
+    Operation::new(handle, take, |_| true).next().await
+}

@@ -1,0 +1,101 @@
+//! Changing what the agent sees and does. Needs `steer`, which amounts to running commands.
+
+use serde::Serialize;
+
+use crate::events::{self, Subscription};
+pub use crate::raw::steer::{Delivery, Hook};
+use crate::raw::{runtime, steer as host};
+use crate::{Json, Result};
+
+/// Something that a plugin may rewrite. [`Hook`] says what each field holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draft {
+    /// What the value belongs to, such as a tool's name.
+    pub subject: String,
+    /// As the plugins that loaded earlier left it.
+    pub value: String,
+}
+
+/// Calls `handler` at that hook. It returns a new value, or `None` to leave the value alone.
+pub fn intercept(hook: Hook, handler: impl AsyncFn(Draft) -> Result<Option<String>> + 'static) -> Result<Subscription> {
+    let answer = async move |host::Draft { reply, subject, value }| {
+        match handler(Draft { subject, value }).await? {
+            Some(value) => host::rewrite(reply, &value),
+            None => runtime::done(reply),
+        }
+        Ok(())
+    };
+    Ok(events::on_request(host::intercept(hook)?, host::take_draft, answer))
+}
+
+/// A message of the plugin's own, which the model sees as one from the user.
+#[derive(Clone, Debug)]
+#[must_use = "a message goes nowhere until `send` is called"]
+pub struct Message(host::CustomMessage);
+
+impl Message {
+    /// `kind` picks the renderer: see [`ui::on_render_message`](crate::ui::on_render_message).
+    pub fn new(kind: impl Into<String>, text: impl Into<String>) -> Self {
+        Self(host::CustomMessage { kind: kind.into(), text: text.into(), display: true, details: None })
+    }
+
+    /// Keeps it out of the transcript.
+    pub fn hidden(self) -> Self {
+        Self(host::CustomMessage { display: false, ..self.0 })
+    }
+
+    /// Attaches details, which the model does not see.
+    pub fn with_details(self, details: &impl Serialize) -> Result<Self> {
+        Ok(Self(host::CustomMessage { details: Some(Json::new(details)?.0), ..self.0 }))
+    }
+
+    /// Adds it to the conversation.
+    pub fn send(self, delivery: Delivery) -> Result {
+        Ok(host::send_message(&self.0, delivery)?)
+    }
+}
+
+/// Replaces the set of active tools. Limits that guards have set still apply.
+pub fn set_active_tools(names: impl IntoIterator<Item = impl Into<String>>) -> Result {
+    Ok(host::set_active_tools(&crate::strings(names))?)
+}
+
+macro_rules! forward {
+    ($($(#[$doc:meta])+ $name:ident($($argument:ident: $type:ty),*);)+) => {$(
+        $(#[$doc])+
+        pub fn $name($($argument: $type),*) -> Result {
+            Ok(host::$name($($argument),*)?)
+        }
+    )+};
+}
+
+forward! {
+    /// Sends a prompt as if from the user. Commands and templates in it are not expanded.
+    send_prompt(text: &str, delivery: Delivery);
+    /// Adds `/name`, from a prompt template: Markdown, with optional front matter.
+    add_prompt(name: &str, template: &str);
+    /// Adds the skill whose SKILL.md is at `path`, which the plugin must be allowed to read.
+    add_skill_file(path: &str);
+    /// Adds a skill from the text of a SKILL.md.
+    add_skill(text: &str);
+    /// Takes what `--model` takes, `:level` included.
+    set_model(pattern: &str);
+    /// Takes what `--thinking` takes.
+    set_thinking(level: &str);
+    /// Replaces what the user has typed.
+    set_editor_text(text: &str);
+    /// Names the session.
+    set_session_name(name: &str);
+    /// Labels the newest message. `None` clears its label.
+    set_label(label: Option<&str>);
+    /// Stops the run.
+    abort();
+    /// Compacts the conversation, once the agent is idle.
+    compact(instructions: Option<&str>);
+    /// Starts a new session, once the agent is idle.
+    new_session(first_prompt: Option<&str>);
+    /// Does what `/reload` does, once the agent is idle.
+    reload();
+    /// Ends pihost, once the agent is idle.
+    quit();
+}

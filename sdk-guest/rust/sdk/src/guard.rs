@@ -5,7 +5,7 @@
 use std::fmt;
 
 use crate::events::{self, Handle, Subscription};
-pub use crate::raw::guard::{Access, Action, Command, Doubt, DoubtKind, Effects, Then};
+pub use crate::raw::guard::{Access, Action, Command, Doubt, DoubtKind, Effects, Policy, Then};
 use crate::raw::{guard as host, runtime};
 use crate::{Json, Result, task};
 
@@ -161,6 +161,11 @@ pub fn narrow_tools(names: impl IntoIterator<Item = impl Into<String>>) -> Resul
 /// Lifts this plugin's [`narrow_tools`], but nobody else's.
 pub fn restore_tools() -> Result {
     Ok(host::narrow_tools(None)?)
+}
+
+/// Sets the files that this plugin hides from the model and from plugins. It stays in force if the plugin stops.
+pub fn confine(policy: &Policy) -> Result {
+    Ok(host::confine(policy)?)
 }
 
 /// What a shell script would do. Only while a subcommand runs.

@@ -96,7 +96,6 @@ macro_rules! plugin {
             const MANIFEST: &[u8] = include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/plugin.yaml"));
             const START: fn() -> $crate::Result = $init;
 
-            #[used]
             #[unsafe(link_section = "pihost-manifest")]
             static MANIFEST_SECTION: [u8; MANIFEST.len()] = *MANIFEST.first_chunk().unwrap();
 

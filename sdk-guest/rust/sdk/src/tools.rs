@@ -53,6 +53,7 @@ impl Tool {
     }
 
     /// Offers the tool. The handler gets arguments that match the schema, and returns text or an [`Output`].
+    #[expect(clippy::should_implement_trait, reason = "it is the contract's name, as in `commands::add`")]
     pub fn add<A: DeserializeOwned, O: Into<Output>>(
         self,
         handler: impl AsyncFn(A, Invocation) -> Result<O> + 'static,

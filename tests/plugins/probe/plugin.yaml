@@ -1,0 +1,5 @@
+name: probe
+version: 0.1.0
+description: Makes whatever calls a test asks for.
+flags:
+  - { name: setup, type: string, description: Steps to run at start, default: "[]" }

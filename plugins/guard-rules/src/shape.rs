@@ -1,0 +1,66 @@
+//! The command shapes of the built-in rules. `defaults.rules` describes their notation.
+
+use pihost_sdk::guard::{Access, Action};
+
+use crate::line::{Line, Operand};
+use crate::{sql, wildcard};
+
+pub struct Shape {
+    programs: Vec<&'static str>,
+    /// Read only once the program has matched.
+    conditions: &'static str,
+}
+
+impl Shape {
+    pub fn new(written: &'static str) -> Self {
+        let (programs, conditions) = written.split_once(' ').unwrap_or((written, ""));
+        Self { programs: programs.split('|').collect(), conditions }
+    }
+
+    /// `paths` are those that this command touches.
+    pub fn fits(&self, line: &Line, paths: &[&Access]) -> bool {
+        if !self.programs.iter().any(|program| wildcard::matches(program, line.program)) {
+            return false;
+        }
+        let (others, verbs): (Vec<&str>, Vec<&str>) =
+            self.conditions.split_ascii_whitespace().partition(|word| word.starts_with(['-', '!', '@', '~']));
+        in_order(&verbs, &line.operands)
+            && others.iter().all(|condition| match condition.strip_prefix('!') {
+                Some(unwanted) => !holds(unwanted, line, paths),
+                None => holds(condition, line, paths),
+            })
+    }
+}
+
+fn holds(condition: &str, line: &Line, paths: &[&Access]) -> bool {
+    let texts = || line.arguments.iter().map(String::as_str).chain(line.input);
+    condition.split('|').any(|choice| match choice {
+        "@sql" => texts().any(sql::destroys),
+        "@embedded-sql" => texts().flat_map(sql::embedded).any(sql::destroys),
+        "@folder" => paths.iter().any(|access| access.action == Action::Write && access.recursive),
+        _ if choice.starts_with('-') => line.has(choice),
+        _ => match choice.strip_prefix('~') {
+            Some(fragment) => texts().any(|text| text.to_ascii_lowercase().replace(' ', "").contains(fragment)),
+            None => line.operands.iter().any(|operand| wildcard::matches(choice, operand.text)),
+        },
+    })
+}
+
+/// Whether the operands start with `verbs`, leaving aside any that could be an option's value.
+fn in_order(verbs: &[&str], operands: &[Operand]) -> bool {
+    let (anywhere, verbs) = verbs.strip_prefix(&["..."]).map_or((false, verbs), |rest| (true, rest));
+    let Some((verb, later)) = verbs.split_first() else { return true };
+    for (position, operand) in operands.iter().enumerate().take(MAX_OPERANDS) {
+        let fits = verb.split('|').any(|choice| wildcard::matches(choice, operand.text));
+        if fits && in_order(later, &operands[position + 1..]) {
+            return true;
+        }
+        if !anywhere && operand.after.is_none() {
+            break;
+        }
+    }
+    false
+}
+
+/// How far a verb is looked for.
+const MAX_OPERANDS: usize = 64;

@@ -1,0 +1,96 @@
+"""Changing what the agent sees and does. Needs `steer`, which amounts to running commands."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal, overload
+
+from wit_world.imports import runtime
+from wit_world.imports import steer as host
+from wit_world.imports.steer import Delivery, Hook
+
+from ._errors import checked
+from ._tasks import Decorator, MaybeAwaitable, serve
+from ._values import dump, dump_optional
+
+__all__ = [
+    "Delivery",
+    "Hook",
+    "abort",
+    "add_prompt",
+    "add_skill",
+    "add_skill_file",
+    "compact",
+    "intercept",
+    "new_session",
+    "quit",
+    "reload",
+    "send_message",
+    "send_prompt",
+    "set_active_tools",
+    "set_editor_text",
+    "set_label",
+    "set_model",
+    "set_session_name",
+    "set_thinking",
+]
+
+add_prompt = checked(host.add_prompt)
+add_skill_file = checked(host.add_skill_file)
+add_skill = checked(host.add_skill)
+set_active_tools = checked(host.set_active_tools)
+set_model = checked(host.set_model)
+set_thinking = checked(host.set_thinking)
+set_editor_text = checked(host.set_editor_text)
+set_session_name = checked(host.set_session_name)
+set_label = checked(host.set_label)
+abort = checked(host.abort)
+reload = checked(host.reload)
+quit = checked(host.quit)
+
+type Rewriter[T] = Callable[[str, T], MaybeAwaitable[T | None]]
+
+
+@overload
+def intercept(hook: Literal[Hook.CONTEXT]) -> Decorator[Rewriter[list[dict[str, Any]]]]: ...
+@overload
+def intercept(hook: Literal[Hook.TOOL_ARGUMENTS]) -> Decorator[Rewriter[dict[str, Any]]]: ...
+@overload
+def intercept(
+    hook: Literal[Hook.INPUT, Hook.SYSTEM_PROMPT, Hook.TOOL_RESULT, Hook.COMPACTION],
+) -> Decorator[Rewriter[str]]: ...
+def intercept(hook: Hook) -> Decorator[Rewriter[Any]]:
+    """The handler gets the hook's subject and value, and returns the new value, or None to leave it."""
+    is_json = hook in (Hook.CONTEXT, Hook.TOOL_ARGUMENTS)
+
+    def answer(reply: int, value: Any) -> None:
+        if value is None:
+            runtime.done(reply)
+        else:
+            host.rewrite(reply, dump(value) if is_json else str(value))
+
+    return lambda rewrite: serve(
+        lambda: host.intercept(hook),
+        host.take_draft,
+        lambda draft: rewrite(draft.subject, json.loads(draft.value) if is_json else draft.value),
+        answer,
+    )
+
+
+def send_prompt(text: str, delivery: Delivery = Delivery.FOLLOW_UP) -> None:
+    """Send a prompt as if from the user."""
+    checked(host.send_prompt)(text, delivery)
+
+
+def send_message(
+    kind: str, text: str, *, display: bool = True, details: object = None, delivery: Delivery = Delivery.QUIET
+) -> None:
+    """Add a message that the model sees as one from the user."""
+    checked(host.send_message)(host.CustomMessage(kind, text, display, dump_optional(details)), delivery)
+
+
+def compact(instructions: str | None = None) -> None:
+    checked(host.compact)(instructions)
+
+
+def new_session(first_prompt: str | None = None) -> None:
+    checked(host.new_session)(first_prompt)

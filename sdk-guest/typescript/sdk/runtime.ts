@@ -1,0 +1,38 @@
+// Time, the log and the plugin's surroundings.
+
+import * as host from "pihost:plugin/runtime@0.1.0";
+import { checked } from "./errors.ts";
+import { type Abortable, listen, once, type Subscription } from "./tasks.ts";
+
+export type { Mode, Surroundings } from "pihost:plugin/runtime@0.1.0";
+export { about, flag, log } from "pihost:plugin/runtime@0.1.0";
+export { spawn } from "./tasks.ts";
+
+/** An environment variable. Needs `environment` for that name. */
+export const variable = checked(host.variable);
+
+/** Seconds to add to UTC to get the user's local time. `Date` itself knows only UTC. */
+export function utcOffset(at: Date = new Date()): number {
+  return host.utcOffset(BigInt(at.getTime()));
+}
+
+// A negative or huge delay would wrap around on its way to a u32.
+const clamp = (milliseconds: number): number => Math.min(Math.max(milliseconds, 0), 0xffff_ffff);
+
+export function sleep(milliseconds: number, options: Abortable = {}): Promise<void> {
+  const start = (): number => host.after(clamp(milliseconds));
+  return once(start, () => undefined, options);
+}
+
+export function after(milliseconds: number, handler: () => unknown): Subscription {
+  const timer = listen(host.after(clamp(milliseconds)), () => {
+    timer.cancel();
+    return handler();
+  });
+  return timer;
+}
+
+/** Ticks at most every 10 ms. */
+export function every(milliseconds: number, handler: () => unknown): Subscription {
+  return listen(host.every(clamp(milliseconds)), handler);
+}

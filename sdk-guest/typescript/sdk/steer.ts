@@ -1,0 +1,69 @@
+// Changing what the agent sees and does. Needs `steer`, which amounts to running commands.
+
+import { done } from "pihost:plugin/runtime@0.1.0";
+import * as host from "pihost:plugin/steer@0.1.0";
+import { checked } from "./errors.ts";
+import { stringify } from "./json.ts";
+import { type Awaitable, type Context, type Subscription, serve } from "./tasks.ts";
+
+export type { Delivery, Hook } from "pihost:plugin/steer@0.1.0";
+
+/** What a hook rewrites: text, but for the two that carry JSON. */
+export type Value<H extends host.Hook> = H extends "context"
+  ? Record<string, unknown>[]
+  : H extends "tool-arguments"
+    ? Record<string, unknown>
+    : string;
+
+export interface Draft<H extends host.Hook> {
+  subject: string;
+  value: Value<H>;
+}
+
+/** Return the new value, or nothing to leave it. */
+export function intercept<H extends host.Hook>(
+  hook: H,
+  rewrite: (draft: Draft<H>, context: Context) => Awaitable<Value<H> | void>,
+): Subscription {
+  const isJson = hook === "context" || hook === "tool-arguments";
+  return serve(
+    checked(host.intercept)(hook),
+    host.takeDraft,
+    ({ subject, value }, context) => rewrite({ subject, value: isJson ? JSON.parse(value) : value }, context),
+    (reply, value) => (value === undefined ? done(reply) : host.rewrite(reply, isJson ? stringify(value) : `${value}`)),
+  );
+}
+
+/** Sends a prompt as if from the user. */
+export function sendPrompt(text: string, delivery: host.Delivery = "follow-up"): void {
+  checked(host.sendPrompt)(text, delivery);
+}
+
+export interface CustomMessage {
+  kind: string;
+  text: string;
+  /** Whether the transcript shows it, as it does by default. */
+  display?: boolean;
+  details?: unknown;
+}
+
+/** Adds a message that the model sees as one from the user. */
+export function sendMessage(message: CustomMessage, delivery: host.Delivery = "quiet"): void {
+  const { kind, text, display = true, details } = message;
+  checked(host.sendMessage)({ kind, text, display, details: JSON.stringify(details) }, delivery);
+}
+
+export const addPrompt = checked(host.addPrompt);
+export const addSkillFile = checked(host.addSkillFile);
+export const addSkill = checked(host.addSkill);
+export const setActiveTools = checked(host.setActiveTools);
+export const setModel = checked(host.setModel);
+export const setThinking = checked(host.setThinking);
+export const setEditorText = checked(host.setEditorText);
+export const setSessionName = checked(host.setSessionName);
+export const setLabel = checked(host.setLabel);
+export const abort = checked(host.abort);
+export const compact: (instructions?: string) => void = checked(host.compact);
+export const newSession: (firstPrompt?: string) => void = checked(host.newSession);
+export const reload = checked(host.reload);
+export const quit = checked(host.quit);

@@ -1,73 +1,144 @@
 //! Describes a shell script without running it.
 //!
 //! The walk follows every branch, carries variables and `cd` along, and looks inside substitutions, `sh -c`, `eval`
-//! and wrappers such as `sudo`. Whatever only running could tell becomes a [`Doubt`]; it is never guessed.
+//! and wrappers such as `sudo`. Whatever only running could tell becomes a [`Doubt`]. Two things get a stand-in
+//! instead: a name that is merely fresh, such as `mktemp` or `$$` gives, and the files that `find` would find.
 
+mod builtins;
+mod find;
+mod git;
+mod globs;
+mod inline;
 mod operands;
+mod parse;
+mod pieces;
 mod programs;
+mod scripts;
 mod walk;
 mod words;
 mod wrappers;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::rc::Rc;
 
-use brush_parser::ParserOptions;
+use brush_parser::ast;
 
 use crate::effects::{Access, Action, Doubt, DoubtKind, Effects};
 use crate::paths::Places;
 
-const MAX_SCRIPT_BYTES: usize = 1 << 20;
-const MAX_DEPTH: usize = 24;
-const MAX_STEPS: usize = 20_000;
+/// How deeply blocks, substitutions and wrappers may nest, all told.
+const MAX_DEPTH: usize = 40;
+/// Work is counted in bytes of text handled. A command or a path counts as `STEP` of them.
+const MAX_WORK: usize = 16 << 20;
+const STEP: usize = 400;
+/// In a path, any number of folders. `find src -name '*.o'` is taken to print `src/{...}/*.o`.
+const ANYWHERE: &str = "/{...}";
 
 /// What `script` would run and touch. `variable` reads the environment that it would run in.
 pub fn analyze(script: &str, places: &Places, variable: &(dyn Fn(&str) -> Option<String> + Sync)) -> Effects {
     let mut analysis = Analysis {
         effects: Effects::default(),
-        scope: Scope { cwd: Some(places.cwd.clone()), variables: HashMap::new() },
-        home: &places.home,
+        scope: Scope { cwd: Some(places.cwd.clone()), variables: HashMap::new(), setting: Setting::Command },
+        places,
         environment: variable,
-        options: ParserOptions { enable_extended_globbing: true, ..ParserOptions::default() },
+        functions: Vec::new(),
+        traps: Vec::new(),
+        written: HashMap::new(),
+        failed_cd: None,
         depth: 0,
-        steps: 0,
+        work: 0,
     };
-    analysis.script(script);
+    analysis.subshell(|this| this.script(script));
+    analysis.uncalled_functions();
+    if analysis.work >= MAX_WORK {
+        analysis.doubt(DoubtKind::Syntax, "the script does too much to follow", None);
+    }
     analysis.effects
 }
 
 struct Analysis<'a> {
     effects: Effects,
     scope: Scope,
-    home: &'a Path,
+    places: &'a Places,
     environment: &'a (dyn Fn(&str) -> Option<String> + Sync),
-    options: ParserOptions,
+    functions: Vec<Function>,
+    /// What runs when the current shell ends, with the position of each `trap`.
+    traps: Vec<(Word, usize)>,
+    /// Files that the script writes, with their text where it is known.
+    written: HashMap<PathBuf, Option<String>>,
+    /// Where the shell stays if the last `cd`, to a folder that is not there, fails.
+    failed_cd: Option<PathBuf>,
     depth: usize,
-    steps: usize,
+    work: usize,
 }
 
-/// The shell's state at one point in the script. `None` stands for a value that only running could tell.
+struct Function {
+    name: String,
+    body: Rc<ast::Command>,
+    called: bool,
+    running: bool,
+}
+
+/// The shell's state at one point in the script.
 #[derive(Clone)]
 struct Scope {
+    /// `None` if only running could tell.
     cwd: Option<PathBuf>,
-    variables: HashMap<String, Option<String>>,
+    /// An array has several words. The positional parameters are the array `@`.
+    variables: HashMap<String, Vec<Word>>,
+    setting: Setting,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    Command,
+    /// In a script that is already on disk.
+    SavedScript,
+    /// On another machine or in a container, whose paths are not ours.
+    Remote,
 }
 
 /// One argument, after expansion.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Word {
     text: String,
     known: bool,
+    /// It is one match of a glob for all of a folder, such as `src/*`.
+    swept: bool,
 }
 
 impl Word {
     fn known(text: impl Into<String>) -> Self {
-        Self { text: text.into(), known: true }
+        Self { text: text.into(), known: true, swept: false }
     }
 
     fn unknown(text: impl Into<String>) -> Self {
-        Self { text: text.into(), known: false }
+        Self { text: text.into(), known: false, swept: false }
     }
+
+    /// Other text, as well known as this.
+    fn with(&self, text: impl Into<String>) -> Self {
+        Self { text: text.into(), known: self.known, swept: false }
+    }
+
+    fn joined(words: &[Word]) -> Self {
+        let text = words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ");
+        Self { text, known: words.iter().all(|word| word.known), swept: false }
+    }
+
+    /// Whether it is one of `names`, which have spaces between.
+    fn is(&self, names: &str) -> bool {
+        is_among(names, &self.text)
+    }
+}
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split_ascii_whitespace().any(|listed| listed == name)
+}
+
+fn size<'a>(words: impl IntoIterator<Item = &'a Word>) -> usize {
+    words.into_iter().map(|word| word.text.len() + size_of::<Word>()).sum()
 }
 
 /// Where a command's standard input comes from.
@@ -79,22 +150,33 @@ struct Input {
     opaque: bool,
 }
 
+impl Input {
+    fn known_text(&self) -> Option<&str> {
+        self.text.as_deref().filter(|_| !self.opaque)
+    }
+}
+
+/// What a command prints, where that is known.
+type Printed = Option<String>;
+
 impl Scope {
     /// Joins two branches: whatever they disagree on is unknown from here on.
     fn merge(&mut self, other: &Scope) {
         if self.cwd != other.cwd {
             self.cwd = None;
         }
-        for (name, value) in &other.variables {
-            // A variable that only one branch sets is not known either.
-            if self.variables.get(name) != Some(value) {
-                self.variables.insert(name.clone(), None);
-            }
-        }
-        self.variables
-            .iter_mut()
-            .filter(|(name, _)| !other.variables.contains_key(*name))
-            .for_each(|(_, value)| *value = None);
+        let names = self.variables.keys().chain(other.variables.keys());
+        let differing: Vec<String> =
+            names.filter(|name| self.variables.get(*name) != other.variables.get(*name)).cloned().collect();
+        differing.iter().for_each(|name| self.forget(name));
+    }
+
+    fn set(&mut self, name: &str, value: Word) {
+        self.variables.insert(name.into(), vec![value]);
+    }
+
+    fn forget(&mut self, name: &str) {
+        self.set(name, Word::unknown(format!("${name}")));
     }
 }
 
@@ -106,52 +188,82 @@ impl Analysis<'_> {
         }
     }
 
-    /// Counts one unit of work. Past the limit the rest of the script is a doubt.
-    fn step(&mut self) -> bool {
-        self.steps += 1;
-        if self.steps == MAX_STEPS {
-            self.doubt(DoubtKind::Syntax, "the script does too much to follow", None);
+    /// Counts work that is about to be done. Past the limit nothing more is, and the script is a doubt.
+    fn afford(&mut self, work: usize) -> bool {
+        self.work = self.work.saturating_add(work);
+        self.work < MAX_WORK
+    }
+
+    /// Runs `body` one level deeper, unless that is too deep.
+    fn nested<T: Default>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        if self.depth >= MAX_DEPTH {
+            self.doubt(DoubtKind::Syntax, parse::TOO_DEEP, None);
+            return T::default();
         }
-        self.steps < MAX_STEPS
+        self.depth += 1;
+        let result = body(self);
+        self.depth -= 1;
+        result
     }
 
     fn locate(&self, word: &Word) -> Option<PathBuf> {
-        let absolute = Path::new(&word.text).is_absolute();
-        word.known.then(|| {
-            if absolute { Some(word.text.as_str().into()) } else { Some(self.scope.cwd.as_ref()?.join(&word.text)) }
-        })?
+        if !word.known || self.scope.setting == Setting::Remote {
+            return None;
+        }
+        if word.text.starts_with('/') {
+            Some(word.text.as_str().into())
+        } else {
+            Some(self.scope.cwd.as_ref()?.join(&word.text))
+        }
     }
 
     fn touch(&mut self, action: Action, word: &Word, recursive: bool, command: Option<usize>) {
-        let is_stream = ["", "-", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"]
-            .contains(&word.text.as_str());
-        if (is_stream || word.text.starts_with("/dev/fd/")) && action != Action::Delete
-            || word.text.is_empty()
-            || !self.step()
-        {
+        let is_stream =
+            word.is("- /dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty") || word.text.starts_with("/dev/fd/");
+        if is_stream && action != Action::Delete || word.text.is_empty() || !self.afford(STEP + 8 * word.text.len()) {
             return;
         }
-        match (self.locate(word), action) {
+        let is_many =
+            word.text.rsplit_once(ANYWHERE).is_some_and(|(_, name)| name.is_empty() || name.contains(['*', '?']));
+        let recursive = recursive || is_many;
+        let word = word.with(if word.text == ANYWHERE { "/".into() } else { word.text.replace(ANYWHERE, "") });
+        match (self.locate(&word), action) {
             (Some(path), _) => self.effects.paths.push(Access { recursive, command, ..Access::new(action, &path) }),
+            (None, Action::Delete) if recursive => self.doubt(DoubtKind::RecursiveDelete, &word.text, command),
+            (None, _) if self.scope.setting == Setting::Remote => {}
             (None, Action::List) => {}
             (None, Action::Read) => self.doubt(DoubtKind::Read, &word.text, command),
             (None, Action::Write) => self.doubt(DoubtKind::Write, &word.text, command),
-            (None, Action::Delete) if recursive => self.doubt(DoubtKind::RecursiveDelete, &word.text, command),
             (None, Action::Delete) => self.doubt(DoubtKind::Delete, &word.text, command),
         }
     }
 
-    /// Runs `body` as a subshell would: its variables and folder do not outlive it.
-    fn subshell<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.scope.clone();
+    fn touch_all(&mut self, action: Action, files: &[Word], recursive: bool, index: usize) {
+        files.iter().for_each(|file| self.touch(action, file, recursive, Some(index)));
+    }
+
+    /// A copy of the scope, unless there is no work left to pay for one.
+    fn snapshot(&mut self) -> Option<Scope> {
+        self.afford(1).then_some(())?;
+        self.afford(size(self.scope.variables.values().flatten()) + 64 * self.scope.variables.len())
+            .then(|| self.scope.clone())
+    }
+
+    /// Runs `body` as a subshell would: its variables and folder do not outlive it, and its traps run at its end.
+    fn subshell<T: Default>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        let Some(outer) = self.snapshot() else { return T::default() };
+        let (traps, failed_cd) = (std::mem::take(&mut self.traps), self.failed_cd.take());
         let result = body(self);
-        self.scope = outer;
+        while let Some((text, index)) = self.traps.pop() {
+            self.run_text(&text, index);
+        }
+        (self.scope, self.traps, self.failed_cd) = (outer, traps, failed_cd);
         result
     }
 
     /// Runs `body`, which the shell may or may not reach.
     fn maybe(&mut self, body: impl FnOnce(&mut Self)) {
-        let skipped = self.scope.clone();
+        let Some(skipped) = self.snapshot() else { return };
         body(self);
         self.scope.merge(&skipped);
     }

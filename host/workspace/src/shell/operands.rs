@@ -25,7 +25,7 @@ impl Arguments {
         let takes_value = |option: &str| valued.split(' ').any(|name| name == option);
         let (mut sorted, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
-            let part = |text: &str| Word { text: text.into(), known: word.known };
+            let part = |text: &str| word.with(text);
             if word.text == "--" {
                 break;
             } else if word.text.starts_with("--") || takes_value(&word.text) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::operands::Arguments;
-use super::{Analysis, Word};
+use super::{ANYWHERE, Analysis, Input, STEP, Word, is_among};
 use crate::effects::Action::{self, Delete, List, Read, Write};
 
 /// Programs that treat every operand alike: their names, their options that take a value, and what they do.
@@ -15,31 +15,24 @@ const UNIFORM: &[(&str, &str, Action)] = &[
     ),
     ("head tail", "-n -c --lines --bytes", Read),
     ("cut", "-d -f -c -b", Read),
-    ("ls stat du tree file wc realpath readlink", "-c -I -L --format", List),
-    ("tee touch mkfifo", "-d -t -r", Write),
+    ("ls wc file realpath readlink", "-I --ignore", List),
+    ("stat du tree", "-c -d -I -L --format --exclude", List),
+    ("touch mkfifo", "-d -t -r", Write),
+    ("sponge ed ex vi vim nano", "-c", Write),
     ("mkdir", "-m --mode", Write),
-    ("truncate", "-s -r --size", Write),
     ("unlink rmdir", "", Delete),
     ("shred", "-n -s", Delete),
 ];
 /// Programs whose arguments are never opened.
-const PATHLESS: &str = "true false : test [ [[ sleep which type basename dirname seq expr kill set shift exit return alias \
-                        date printenv tr yes wait hash umask";
+const PATHLESS: &str = "true false : test [ [[ sleep which type basename dirname seq expr kill exit return alias date printenv \
+                        tr yes wait hash umask echo printf pwd mktemp";
 const SEARCH_VALUED: &str = "-e -f -m -A -B -C -g -t -T -d --regexp --file --glob --iglob --type --max-count --context \
                              --include --exclude --exclude-dir";
 
-fn is_among(names: &str, name: &str) -> bool {
-    names.split_whitespace().any(|listed| listed == name)
-}
-
 impl Analysis<'_> {
-    pub(super) fn program(&mut self, name: &str, words: &[Word], index: usize) {
+    pub(super) fn program(&mut self, name: &str, words: &[Word], input: &Input, index: usize) {
         match name {
-            "rm" | "trash" | "rimraf" => {
-                let arguments = Arguments::parse(words, "");
-                // An unknown word may turn out to be `-r`, but it is a doubt in any case.
-                self.touch_all(Delete, &arguments.operands, name != "rm" || arguments.has("-r -R --recursive"), index);
-            }
+            "rm" | "trash" | "trash-put" | "rimraf" | "del-cli" => self.remove(name, words, index),
             "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => self.copy(name, words, index),
             "chmod" | "chown" | "chgrp" => {
                 let arguments = Arguments::parse(words, "");
@@ -47,60 +40,107 @@ impl Analysis<'_> {
                 let files = &arguments.operands[usize::from(arguments.operands.len() > 1)..];
                 self.touch_all(Write, files, arguments.has("-R --recursive"), index);
             }
-            "grep" | "egrep" | "fgrep" | "rg" | "ag" | "ack" => {
-                let arguments = Arguments::parse(words, SEARCH_VALUED);
-                let recursive = !name.ends_with("grep") || arguments.has("-r -R --recursive --dereference-recursive");
-                let files = self.after_script(&arguments, "-e -f --regexp --file --files", index);
-                let here = [Word::known(".")];
-                self.touch_all(Read, if files.is_empty() && recursive { &here } else { files }, recursive, index);
-            }
-            "sed" | "perl" | "awk" | "gawk" | "jq" | "yq" => {
-                let valued = if name.ends_with('q') { "-f --indent" } else { "-e -f -F -v --expression --file" };
-                let arguments = Arguments::parse(words, valued);
-                let files = self.after_script(
-                    &arguments,
-                    if name.ends_with('q') { "-f" } else { "-e -f --expression --file" },
-                    index,
-                );
-                self.touch_all(Read, files, false, index);
-                if arguments.has("-i --in-place --inplace") {
-                    self.touch_all(Write, files, false, index);
+            "tee" => {
+                let arguments = Arguments::parse(words, "");
+                self.touch_all(Write, &arguments.operands, false, index);
+                for file in &arguments.operands {
+                    self.remember(file, input.known_text().map(Into::into), arguments.has("-a --append"));
                 }
             }
+            "truncate" => {
+                for file in &Arguments::parse(words, "-s -r --size").operands {
+                    // Emptying every file that a search finds loses as much as deleting them.
+                    self.touch(if file.text.contains(ANYWHERE) { Delete } else { Write }, file, false, Some(index));
+                }
+            }
+            "grep" | "egrep" | "fgrep" | "rg" | "ag" | "ack" => self.search(name, words, input, index),
+            "sed" | "gsed" | "awk" | "gawk" | "jq" | "yq" => self.filter(name, words, index),
             "dd" => {
                 for word in words {
                     match word.text.split_once('=') {
-                        Some(("if", file)) => {
-                            self.touch(Read, &Word { text: file.into(), ..*word }, false, Some(index))
-                        }
-                        Some(("of", file)) => {
-                            self.touch(Write, &Word { text: file.into(), ..*word }, false, Some(index))
-                        }
+                        Some(("if", file)) => self.touch(Read, &word.with(file), false, Some(index)),
+                        Some(("of", file)) => self.touch(Write, &word.with(file), false, Some(index)),
                         _ => {}
                     }
                 }
             }
-            "source" | "." => words.iter().take(1).for_each(|file| self.script_file(file, index)),
             "curl" | "wget" | "sort" => {
                 let output = if name == "wget" { "-O --output-document" } else { "-o --output" };
-                let written: Vec<Word> = Arguments::parse(words, output).values(output).cloned().collect();
-                self.touch_all(Write, &written, false, index);
-                self.mentioned(words.iter().filter(|word| !written.contains(word)), false, index);
+                let written = Arguments::parse(words, output).value(output).cloned();
+                self.touch_all(Write, written.as_slice(), false, index);
+                let others: Vec<Word> = words.iter().filter(|word| Some(*word) != written.as_ref()).cloned().collect();
+                self.mentioned(&others, false, index);
             }
-            "tar" | "zip" | "diff" => self.mentioned(words.iter(), true, index),
-            "git" => self.subshell(|this| this.git(words, index)),
+            "tar" => self.subshell(|this| this.tar(words, index)),
+            "zip" => {
+                let arguments =
+                    Arguments::parse(words.split(|word| word.is("-x --exclude")).next().unwrap_or_default(), "-P");
+                let Some((archive, files)) = arguments.operands.split_first() else { return };
+                self.touch(Write, archive, false, Some(index));
+                self.touch_all(Read, files, arguments.has("-r"), index);
+            }
+            "diff" => self.touch_all(Read, &Arguments::parse(words, "-x -U -I --exclude").operands, true, index),
             _ if is_among(PATHLESS, name) => {}
             _ => match UNIFORM.iter().find(|(names, ..)| is_among(names, name)) {
                 Some(&(_, valued, action)) => {
                     self.touch_all(action, &Arguments::parse(words, valued).operands, false, index)
                 }
-                None => self.mentioned(words.iter(), false, index),
+                None => self.mentioned(words, false, index),
             },
         }
     }
 
-    fn touch_all(&mut self, action: Action, files: &[Word], recursive: bool, index: usize) {
-        files.iter().for_each(|file| self.touch(action, file, recursive, Some(index)));
+    fn remove(&mut self, name: &str, words: &[Word], index: usize) {
+        let arguments = Arguments::parse(words, "");
+        // An unknown word may turn out to be `-r`, but it is a doubt in any case.
+        self.touch_all(Delete, &arguments.operands, name != "rm" || arguments.has("-r -R --recursive"), index);
+        // Deleting all that is in a folder loses as much as deleting the folder.
+        let swept =
+            arguments.operands.iter().filter(|file| file.swept).filter_map(|file| Path::new(&file.text).parent());
+        let mut folders: Vec<Word> =
+            swept.map(|folder| Word::known(Path::new(".").join(folder).join("").display().to_string())).collect();
+        folders.dedup();
+        self.touch_all(Delete, &folders, true, index);
+    }
+
+    fn search(&mut self, name: &str, words: &[Word], input: &Input, index: usize) {
+        let arguments = Arguments::parse(words, SEARCH_VALUED);
+        let asked = arguments.has("-r -R --recursive --dereference-recursive");
+        let recursive = asked || !name.ends_with("grep");
+        let files = self.after_script(&arguments, "-e -f --regexp --file --files", index);
+        let searches_here = files.is_empty() && (asked || recursive && input.piped_from.is_none());
+        let files = if searches_here { &[Word::known(".")] } else { files };
+        self.touch_all(Read, files, recursive, index);
+        for glob in
+            arguments.values("-g --glob --iglob --include").filter(|glob| recursive && !glob.text.starts_with('!'))
+        {
+            if self.afford(STEP * files.len()) {
+                let named = files.iter().map(|folder| folder.with(format!("{}/{}", folder.text, glob.text)));
+                self.touch_all(Read, &named.collect::<Vec<_>>(), false, index);
+            }
+        }
+    }
+
+    fn filter(&mut self, name: &str, words: &[Word], index: usize) {
+        let is_jq = name.ends_with('q');
+        let (mut kept, mut words) = (Vec::new(), words.iter());
+        while let Some(word) = words.next() {
+            match word.text.as_str() {
+                "--arg" | "--argjson" if is_jq => _ = words.nth(1),
+                "--rawfile" | "--slurpfile" if is_jq => {
+                    words.nth(1).into_iter().for_each(|file| self.touch(Read, file, false, Some(index)))
+                }
+                // BSD's `sed -i ''` takes an empty suffix.
+                "" => {}
+                _ => kept.push(word.clone()),
+            }
+        }
+        let arguments = Arguments::parse(&kept, if is_jq { "-f --indent" } else { "-e -f -F -v --expression --file" });
+        let files = self.after_script(&arguments, if is_jq { "-f" } else { "-e -f --expression --file" }, index);
+        self.touch_all(Read, files, false, index);
+        if arguments.has("-i --in-place --inplace") {
+            self.touch_all(Write, files, false, index);
+        }
     }
 
     /// The operands that are files: all of them if one of `script_options` gave the script, else all but the first.
@@ -109,27 +149,60 @@ impl Analysis<'_> {
         arguments.operands.get(usize::from(!arguments.has(script_options))..).unwrap_or_default()
     }
 
-    /// For a program that we know nothing about, any argument that names an existing file counts as a read.
-    fn mentioned<'a>(&mut self, words: impl Iterator<Item = &'a Word>, recursive: bool, index: usize) {
-        for word in words.filter(|word| word.known && !word.text.starts_with("--exclude")) {
-            // `--config=FILE` and curl's `@FILE` count too.
+    /// For a program that we know nothing about, any argument that names an existing file counts as a read. So does a
+    /// path in the home folder, and curl's `@FILE`.
+    pub(super) fn mentioned(&mut self, words: &[Word], recursive: bool, index: usize) {
+        let mut previous = "";
+        for word in words {
+            let is_left_out =
+                is_among("--exclude --ignore", word.text.split_once('=').map_or(previous, |(name, _)| name));
+            previous = &word.text;
+            // `--config=FILE` counts too.
             let tail = word.text.rsplit(['=', '@']).next().filter(|tail| tail.len() < word.text.len());
-            for file in [word.text.as_str()].into_iter().chain(tail).map(Word::known) {
-                if self.locate(&file).is_some_and(|path| path.exists()) {
+            for file in [word.text.as_str()].into_iter().chain(tail).filter(|file| !is_left_out && file.len() < 4096) {
+                let is_upload = word.text.strip_suffix(file).is_some_and(|lead| lead == "@" || lead.ends_with("=@"));
+                let is_path = Path::new(file).starts_with(&self.places.home) || file.contains(ANYWHERE) || is_upload;
+                let file = word.with(file);
+                if self.afford(STEP / 4) && self.locate(&file).is_some_and(|path| is_path || path.exists()) {
                     self.touch(Read, &file, recursive, Some(index));
                 }
             }
         }
     }
 
-    fn copy(&mut self, name: &str, words: &[Word], index: usize) {
+    fn tar(&mut self, words: &[Word], index: usize) {
+        // The first argument's dash is optional.
+        let mut words = words.to_vec();
+        words.iter_mut().take(1).filter(|word| !word.text.starts_with('-')).for_each(|word| word.text.insert(0, '-'));
+        let arguments = Arguments::parse(&words, "-f -C -T -X --file --directory --exclude");
+        let packs = arguments.has("-c -r -u --create --append");
+        arguments
+            .values("-f --file")
+            .for_each(|archive| self.touch(if packs { Write } else { Read }, archive, false, Some(index)));
+        arguments.values("-C --directory").for_each(|folder| self.change_folder(Some(folder)));
+        if packs {
+            self.touch_all(Read, &arguments.operands, true, index);
+            self.touch_all(
+                Delete,
+                if arguments.has("--remove-files") { &arguments.operands } else { &[] },
+                false,
+                index,
+            );
+        } else if arguments.has("-x --extract") {
+            self.touch(Write, &Word::known("."), false, Some(index));
+        }
+    }
+
+    pub(super) fn copy(&mut self, name: &str, words: &[Word], index: usize) {
         let valued = match name {
             "rsync" => "-e -f --exclude --include --filter",
             "scp" => "-i -P -o -F",
-            _ => "-t -S -m -o -g --target-directory",
+            "install" => "-t -m -o -g --target-directory",
+            _ => "-t -S --target-directory",
         };
         let arguments = Arguments::parse(words, valued);
         let (target, sources) = match (arguments.value("-t --target-directory"), arguments.operands.split_last()) {
+            _ if name == "rsync" && arguments.has("-n --dry-run") => return,
             (Some(target), _) => (target, arguments.operands.as_slice()),
             (None, Some(split)) => split,
             (None, None) => return,
@@ -141,40 +214,31 @@ impl Analysis<'_> {
         let into_folder =
             self.locate(target).is_some_and(|path| path.is_dir()) && !arguments.has("-T --no-target-directory");
         for source in sources {
+            if !self.afford(target.text.len()) {
+                return;
+            }
             if is_local(source) {
                 self.touch(if name == "ln" { List } else { Read }, source, recursive, Some(index));
             }
             // A move takes the name away, but destroys nothing beneath it.
             if name == "mv" || arguments.has("--remove-source-files") {
-                self.touch(Delete, source, false, Some(index));
+                self.touch(Delete, &source.with(source.text.replace(ANYWHERE, "")), false, Some(index));
             }
-            let written = match Path::new(&source.text).file_name().filter(|_| into_folder && source.known) {
-                Some(file) => Word::known(Path::new(&target.text).join(file).display().to_string()),
-                None => target.clone(),
-            };
+            let is_contents = source.text.ends_with("/.") || name == "rsync" && source.text.ends_with('/');
+            let written =
+                match Path::new(&source.text).file_name().filter(|_| into_folder && source.known && !is_contents) {
+                    Some(file) => Word::known(Path::new(&target.text).join(file).display().to_string()),
+                    None => target.clone(),
+                };
+            let is_file = self.locate(source).is_none_or(|path| path.is_file());
             if is_local(target) {
-                self.touch(Write, &written, false, Some(index));
+                self.touch(Write, &written, (recursive || name == "ln") && !is_file, Some(index));
+                if name == "rsync"
+                    && arguments.has("--del --delete --delete-after --delete-before --delete-during --delete-excluded")
+                {
+                    self.touch(Delete, &written, true, Some(index));
+                }
             }
-        }
-        if name == "rsync" && is_local(target) && words.iter().any(|word| word.text.starts_with("--del")) {
-            self.touch(Delete, target, true, Some(index));
-        }
-    }
-
-    fn git(&mut self, words: &[Word], index: usize) {
-        let global = Arguments::leading(words, "-C -c --git-dir --work-tree --namespace");
-        global.values("-C").for_each(|folder| self.change_folder(Some(folder)));
-        let Some((verb, rest)) = global.operands.split_first() else { return };
-        let arguments = Arguments::parse(rest, "-m -F -b -B -s --message --source");
-        match verb.text.as_str() {
-            "rm" if !arguments.has("--cached -n --dry-run") => {
-                self.touch_all(Delete, &arguments.operands, false, index)
-            }
-            "mv" => self.copy("mv", rest, index),
-            "diff" | "show" | "blame" | "grep" | "apply" | "hash-object" => {
-                self.mentioned(arguments.operands.iter(), false, index)
-            }
-            _ => {}
         }
     }
 }

@@ -1,136 +1,156 @@
 //! Walks a script's syntax tree.
 
+use std::rc::Rc;
+
 use brush_parser::ast::{
     self, AndOr, AssignmentName, AssignmentValue, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
     ExtendedTestExpr, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect,
 };
-use brush_parser::{Token, parse_tokens, uncached_tokenize_str};
 
-use super::{Analysis, Input, MAX_DEPTH, MAX_SCRIPT_BYTES, Word};
+use super::parse::parse;
+use super::{Analysis, Function, Input, Printed, STEP, Word};
 use crate::effects::{Action, DoubtKind};
 
-/// A `for` loop over more values than this is walked once, with its variable unknown.
-const MAX_UNROLLED: usize = 200;
+/// A loop over more values than this is walked once, with its variable unknown.
+const MAX_UNROLLED: usize = 500;
+
+/// What a command's redirections do.
+struct Streams {
+    input: Input,
+    files: Vec<(Action, Word)>,
+    /// The file that takes its standard output, and whether that is appended.
+    output: Option<(Word, bool)>,
+}
+
+impl From<Input> for Streams {
+    fn from(input: Input) -> Self {
+        Self { input, files: Vec::new(), output: None }
+    }
+}
 
 impl Analysis<'_> {
-    pub(super) fn script(&mut self, script: &str) {
-        self.depth += 1;
-        match self.parse(script) {
-            Ok(program) => program.complete_commands.iter().for_each(|list| self.list(list, &Input::default())),
-            Err(why) => self.doubt(DoubtKind::Syntax, &why, None),
-        }
-        self.depth -= 1;
-    }
-
-    /// The parser recurses, so nesting is measured before each stage that it could overflow.
-    fn parse(&self, script: &str) -> Result<ast::Program, String> {
-        let too_deep = || Err("the script is nested too deeply to follow".to_owned());
-        if script.len() > MAX_SCRIPT_BYTES {
-            return Err("the script is larger than 1 MiB".into());
-        }
-        if self.depth > MAX_DEPTH || substitution_depth(script) > MAX_DEPTH {
-            return too_deep();
-        }
-        let parse = || {
-            let tokens =
-                uncached_tokenize_str(script, &self.options.tokenizer_options()).map_err(|error| error.to_string())?;
-            if block_depth(&tokens) > MAX_DEPTH {
-                return too_deep();
+    pub(super) fn script(&mut self, script: &str) -> Printed {
+        self.nested(|this| match parse(script, |work| this.afford(work)) {
+            Ok(program) => {
+                let lists = program.complete_commands.iter();
+                lists.fold(Some(String::new()), |printed, list| append(printed, this.list(list, &Input::default())))
             }
-            parse_tokens(&tokens, &self.options).map_err(|error| error.to_string())
-        };
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(parse))
-            .unwrap_or_else(|_| Err("the shell parser failed".into()))
+            Err(why) => {
+                this.doubt(DoubtKind::Syntax, &why, None);
+                None
+            }
+        })
     }
 
-    fn list(&mut self, list: &CompoundList, input: &Input) {
+    /// Walks a command substitution.
+    pub(super) fn substitution(&mut self, script: &str) -> Printed {
+        self.subshell(|this| this.script(script)).map(|text| text.trim_end_matches('\n').to_owned())
+    }
+
+    fn list(&mut self, list: &CompoundList, input: &Input) -> Printed {
+        let mut printed = Some(String::new());
         for item in &list.0 {
-            let before = matches!(item.1, ast::SeparatorOperator::Async).then(|| self.scope.clone());
-            self.pipeline(&item.0.first, input);
-            for next in &item.0.additional {
-                match next {
-                    AndOr::And(pipeline) => self.pipeline(pipeline, input),
-                    AndOr::Or(pipeline) => self.maybe(|this| this.pipeline(pipeline, input)),
+            let chain = |this: &mut Self| this.chain(&item.0, input);
+            let in_background = matches!(item.1, ast::SeparatorOperator::Async);
+            printed = append(printed, if in_background { self.subshell(chain) } else { chain(self) });
+        }
+        printed
+    }
+
+    fn chain(&mut self, chain: &ast::AndOrList, input: &Input) -> Printed {
+        let mut printed = self.pipeline(&chain.first, input);
+        for next in &chain.additional {
+            match next {
+                AndOr::And(pipeline) => printed = append(printed, self.pipeline(pipeline, input)),
+                AndOr::Or(pipeline) => {
+                    let failed_cd = self.failed_cd.take();
+                    self.maybe(|this| _ = this.pipeline(pipeline, input));
+                    let last = self.effects.commands.last().and_then(|command| command.words.first());
+                    self.failed_cd = failed_cd.filter(|_| last.is_none_or(|last| last != "exit" && last != "return"));
+                    printed = None;
                 }
             }
-            if let Some(before) = before {
-                self.scope = before;
-            }
         }
+        // What follows `cd missing;` runs where the shell already was.
+        if let Some(folder) = self.failed_cd.take() {
+            self.scope.cwd = Some(folder);
+        }
+        printed
     }
 
-    fn pipeline(&mut self, pipeline: &ast::Pipeline, input: &Input) {
+    fn pipeline(&mut self, pipeline: &ast::Pipeline, input: &Input) -> Printed {
         if let [only] = pipeline.seq.as_slice() {
-            return self.command(only, input.clone());
+            return self.command(only, input);
         }
-        let mut input = input.clone();
+        let mut piped = None;
         for command in &pipeline.seq {
             let first = self.effects.commands.len();
-            let printed = self.subshell(|this| match command {
-                ast::Command::Simple(simple) => this.simple(simple, input),
-                other => {
-                    this.command(other, input);
-                    None
-                }
-            });
+            let printed = self.subshell(|this| this.command(command, piped.as_ref().unwrap_or(input)));
             let piped_from = self.effects.commands.len().checked_sub(1).filter(|last| *last >= first);
-            input = Input { opaque: printed.is_none(), text: printed, piped_from };
+            piped = Some(Input { opaque: printed.is_none(), text: printed, piped_from });
         }
+        piped?.text
     }
 
-    fn command(&mut self, command: &ast::Command, mut input: Input) {
+    pub(super) fn command(&mut self, command: &ast::Command, input: &Input) -> Printed {
+        self.afford(STEP + input.text.as_ref().map_or(0, String::len)).then_some(())?;
+        let mut streams = Streams::from(input.clone());
         let mut redirect = |this: &mut Self, redirects: &Option<ast::RedirectList>| {
-            let mut files = Vec::new();
-            redirects
-                .iter()
-                .flat_map(|list| &list.0)
-                .for_each(|redirect| this.redirect(redirect, &mut input, &mut files));
-            files.iter().for_each(|(action, word)| this.touch(*action, word, false, None));
+            redirects.iter().flat_map(|list| &list.0).for_each(|redirect| this.redirect(redirect, &mut streams));
+            streams.files.iter().for_each(|(action, word)| this.touch(*action, word, false, None));
         };
-        match command {
-            _ if !self.step() => {}
-            ast::Command::Simple(simple) => _ = self.simple(simple, input),
+        let printed = match command {
+            ast::Command::Simple(simple) => self.simple(simple, &mut streams),
             ast::Command::Compound(compound, redirects) => {
                 redirect(self, redirects);
-                self.compound(compound, &input);
+                self.nested(|this| this.compound(compound, &streams.input))
             }
-            // A body is judged where it is defined, with its arguments unknown.
             ast::Command::Function(function) => {
-                redirect(self, &function.body.1);
-                self.maybe(|this| this.compound(&function.body.0, &input));
+                let body = Rc::new(ast::Command::Compound(function.body.0.clone(), function.body.1.clone()));
+                self.afford(4 * body.to_string().len());
+                self.functions.push(Function {
+                    name: function.fname.value.clone(),
+                    body,
+                    called: false,
+                    running: false,
+                });
+                Some(String::new())
             }
             ast::Command::ExtendedTest(test, redirects) => {
                 redirect(self, redirects);
                 self.test(&test.expr);
+                None
             }
-        }
+        };
+        let Some((file, appends)) = streams.output else { return printed };
+        self.remember(&file, printed, appends);
+        Some(String::new())
     }
 
-    fn compound(&mut self, compound: &CompoundCommand, input: &Input) {
+    fn compound(&mut self, compound: &CompoundCommand, input: &Input) -> Printed {
         match compound {
-            CompoundCommand::BraceGroup(group) => self.list(&group.list, input),
-            CompoundCommand::Subshell(group) => self.subshell(|this| this.list(&group.list, input)),
+            CompoundCommand::BraceGroup(group) => return self.list(&group.list, input),
+            CompoundCommand::Subshell(group) => return self.subshell(|this| this.list(&group.list, input)),
             CompoundCommand::Coprocess(coprocess) => {
-                self.subshell(|this| this.command(&coprocess.body, Input::default()))
+                _ = self.subshell(|this| this.command(&coprocess.body, &Input::default()))
             }
-            CompoundCommand::Arithmetic(arithmetic) => _ = self.expand_document(&arithmetic.expr.value),
+            CompoundCommand::Arithmetic(arithmetic) => self.arithmetic(&arithmetic.expr.value),
             CompoundCommand::ArithmeticForClause(clause) => {
                 for part in [&clause.initializer, &clause.condition, &clause.updater].into_iter().flatten() {
                     self.expand_document(&part.value);
                 }
-                self.repeatedly(|this| this.list(&clause.body.list, input));
+                self.repeatedly(|this| _ = this.list(&clause.body.list, input));
             }
-            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => self.repeatedly(|this| {
-                this.list(&clause.0, input);
-                this.list(&clause.1.list, input);
-            }),
+            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+                self.while_loop(clause, input)
+            }
             CompoundCommand::ForClause(clause) => self.for_loop(clause, input),
             CompoundCommand::IfClause(clause) => {
                 self.list(&clause.condition, input);
-                self.maybe(|this| this.list(&clause.then, input));
+                self.maybe(|this| _ = this.list(&clause.then, input));
                 for branch in clause.elses.iter().flatten() {
                     self.maybe(|this| {
-                        branch.condition.iter().chain([&branch.body]).for_each(|list| this.list(list, input))
+                        branch.condition.iter().chain([&branch.body]).for_each(|list| _ = this.list(list, input))
                     });
                 }
             }
@@ -138,29 +158,59 @@ impl Analysis<'_> {
                 self.expand_one(&clause.value.value);
                 for case in &clause.cases {
                     case.patterns.iter().for_each(|pattern| _ = self.expand_one(&pattern.value));
-                    self.maybe(|this| case.cmd.iter().for_each(|list| this.list(list, input)));
+                    self.maybe(|this| case.cmd.iter().for_each(|list| _ = this.list(list, input)));
                 }
             }
+        }
+        None
+    }
+
+    /// The grammar also reads `( (command) )` as arithmetic, so text that starts like a command is walked as one.
+    fn arithmetic(&mut self, text: &str) {
+        let mut words = text.trim_start_matches(['(', ' ']).split_whitespace();
+        let is_name = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphabetic() || b"/._-".contains(&byte));
+        let is_argument = |word: &str| word == "." || word == "~" || word.contains(char::is_alphanumeric);
+        if words.next().is_some_and(is_name) && words.next().is_some_and(is_argument) {
+            self.subshell(|this| this.script(text));
+        } else {
+            self.expand_document(text);
         }
     }
 
     /// A second pass sees what the first one left unknown, if it changed anything.
     fn repeatedly(&mut self, body: impl Fn(&mut Self)) {
-        let before = self.scope.clone();
+        let Some(before) = self.snapshot() else { return };
         self.maybe(&body);
-        let lost = |(name, value): (&String, &Option<String>)| self.scope.variables.get(name) != Some(value);
+        let lost = |(name, value): (&String, &Vec<Word>)| self.scope.variables.get(name) != Some(value);
         if before.cwd != self.scope.cwd || before.variables.iter().any(lost) {
             self.maybe(&body);
         }
     }
 
+    fn while_loop(&mut self, clause: &ast::WhileOrUntilClauseCommand, input: &Input) {
+        let lines = input.known_text().map(|text| text.lines().collect::<Vec<_>>());
+        for line in lines.as_ref().filter(|lines| (1..=MAX_UNROLLED).contains(&lines.len())).into_iter().flatten() {
+            self.list(&clause.0, &Input { text: Some((*line).into()), ..Input::default() });
+            self.maybe(|this| _ = this.list(&clause.1.list, &Input::default()));
+        }
+        if lines.is_none_or(|lines| !(1..=MAX_UNROLLED).contains(&lines.len())) {
+            self.repeatedly(|this| {
+                this.list(&clause.0, input);
+                this.list(&clause.1.list, input);
+            });
+        }
+    }
+
     fn for_loop(&mut self, clause: &ast::ForClauseCommand, input: &Input) {
-        let mut values: Vec<Word> = clause.values.iter().flatten().flat_map(|word| self.expand(&word.value)).collect();
+        let mut values: Vec<Word> = match &clause.values {
+            Some(values) => values.iter().flat_map(|word| self.expand(&word.value)).collect(),
+            None => self.expand("\"$@\""),
+        };
         if values.is_empty() || values.len() > MAX_UNROLLED {
-            values = vec![Word::unknown("")];
+            values = vec![Word::unknown(format!("${}", clause.variable_name))];
         }
         for value in values {
-            self.scope.variables.insert(clause.variable_name.clone(), value.known.then_some(value.text));
+            self.scope.set(&clause.variable_name, value);
             self.list(&clause.body.list, input);
         }
     }
@@ -181,41 +231,45 @@ impl Analysis<'_> {
         }
     }
 
-    /// Gives what the command prints, where that is known.
-    pub(super) fn simple(&mut self, command: &ast::SimpleCommand, mut input: Input) -> Option<String> {
-        let (mut words, mut files, mut assigned) = (Vec::new(), Vec::new(), Vec::new());
+    fn simple(&mut self, command: &ast::SimpleCommand, streams: &mut Streams) -> Printed {
+        let (mut words, mut assigned) = (Vec::new(), Vec::new());
         let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
         let name = command.word_or_name.clone().map(Item::Word);
         for item in prefix.chain(&name).chain(command.suffix.iter().flat_map(|suffix| &suffix.0)) {
             match item {
                 Item::Word(word) => words.extend(self.expand(&word.value)),
-                Item::IoRedirect(redirect) => self.redirect(redirect, &mut input, &mut files),
-                Item::AssignmentWord(assignment, _) => {
-                    let (name, value) = self.assignment(assignment);
-                    if words.is_empty() {
-                        assigned.push((name, value.known.then_some(value.text)));
-                    } else {
-                        words.push(Word { text: format!("{name}={}", value.text), ..value });
+                Item::IoRedirect(redirect) => self.redirect(redirect, streams),
+                Item::AssignmentWord(assignment, _) => match self.assignment(assignment) {
+                    (name, value) if lasts(command, &assignment.value, &words) => {
+                        _ = self.scope.variables.insert(name, value)
                     }
-                }
-                Item::ProcessSubstitution(_, group) => {
-                    self.subshell(|this| this.list(&group.list, &Input::default()));
+                    (name, value) if words.is_empty() => assigned.push((name, value)),
+                    (name, value) => {
+                        let value = Word::joined(&value);
+                        words.push(value.with(format!("{name}={}", value.text)));
+                    }
+                },
+                Item::ProcessSubstitution(kind, group) => {
+                    let opaque = matches!(kind, ast::ProcessSubstitutionKind::Write);
+                    self.nested(|this| {
+                        this.subshell(|this| this.list(&group.list, &Input { opaque, ..Input::default() }))
+                    });
                     words.push(Word::unknown("/dev/fd/63"));
                 }
             }
         }
 
         let index = (!words.is_empty()).then_some(self.effects.commands.len());
-        files.iter().for_each(|(action, word)| self.touch(*action, word, false, index));
         // Assignments before a command last only as long as it does.
         let earlier: Vec<_> = assigned
             .into_iter()
             .map(|(name, value)| (self.scope.variables.insert(name.clone(), value), name))
             .collect();
+        streams.files.iter().for_each(|(action, word)| self.touch(*action, word, false, index));
         if words.is_empty() {
-            return None;
+            return streams.files.is_empty().then(String::new);
         }
-        let printed = self.run(&words, &input);
+        let printed = self.run(&words, &streams.input);
         for (value, name) in earlier.into_iter().rev() {
             match value {
                 Some(value) => self.scope.variables.insert(name, value),
@@ -225,102 +279,70 @@ impl Analysis<'_> {
         printed
     }
 
-    fn assignment(&mut self, assignment: &ast::Assignment) -> (String, Word) {
-        let (AssignmentName::VariableName(name) | AssignmentName::ArrayElementName(name, _)) = &assignment.name;
-        let plain = !assignment.append && matches!(assignment.name, AssignmentName::VariableName(_));
-        let value = match &assignment.value {
-            AssignmentValue::Scalar(word) => self.expand_one(&word.value),
-            AssignmentValue::Array(items) => {
-                items.iter().for_each(|(_, word)| _ = self.expand(&word.value));
-                Word::unknown("(...)")
+    fn assignment(&mut self, assignment: &ast::Assignment) -> (String, Vec<Word>) {
+        let mut value = match &assignment.value {
+            AssignmentValue::Scalar(word) => vec![self.expand_one(&word.value)],
+            AssignmentValue::Array(items) => items.iter().flat_map(|(_, word)| self.expand(&word.value)).collect(),
+        };
+        let (name, is_whole) = match &assignment.name {
+            AssignmentName::VariableName(name) => (name, !assignment.append),
+            AssignmentName::ArrayElementName(name, subscript) => {
+                self.expand_document(subscript);
+                (name, false)
             }
         };
-        (name.clone(), Word { known: value.known && plain, ..value })
+        if !is_whole {
+            value.insert(0, Word::unknown(format!("${name}")));
+        }
+        (name.clone(), value)
     }
 
-    fn redirect(&mut self, redirect: &IoRedirect, input: &mut Input, files: &mut Vec<(Action, Word)>) {
+    fn redirect(&mut self, redirect: &IoRedirect, streams: &mut Streams) {
         let spelled_out = |word: Word| Input { opaque: !word.known, text: Some(word.text), piped_from: None };
         match redirect {
-            IoRedirect::HereString(_, word) => *input = spelled_out(self.expand_one(&word.value)),
+            IoRedirect::HereString(_, word) => streams.input = spelled_out(self.expand_one(&word.value)),
             IoRedirect::HereDocument(_, document) if document.requires_expansion => {
-                *input = spelled_out(self.expand_document(&document.doc.value));
+                streams.input = spelled_out(self.expand_document(&document.doc.value));
             }
-            IoRedirect::HereDocument(_, document) => *input = spelled_out(Word::known(&document.doc.value)),
+            IoRedirect::HereDocument(_, document) => streams.input = spelled_out(Word::known(&document.doc.value)),
             IoRedirect::OutputAndError(word, _) => {
-                files.extend(self.expand(&word.value).into_iter().map(|file| (Action::Write, file)))
+                streams.files.extend(self.expand(&word.value).into_iter().map(|file| (Action::Write, file)))
             }
-            IoRedirect::File(_, kind, target) => {
+            IoRedirect::File(descriptor, kind, target) => {
                 let reads = matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput);
                 if reads {
-                    *input = Input { opaque: true, ..Input::default() };
+                    streams.input = Input { opaque: true, ..Input::default() };
                 }
                 match target {
                     IoFileRedirectTarget::Fd(_) => {}
                     IoFileRedirectTarget::Duplicate(word)
                         if word.value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => {}
                     IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word) => {
-                        let action = if reads { Action::Read } else { Action::Write };
-                        files.extend(self.expand(&word.value).into_iter().map(|file| (action, file)));
+                        for file in self.expand(&word.value) {
+                            if !reads && matches!(descriptor, None | Some(1)) {
+                                streams.output = Some((file.clone(), matches!(kind, IoFileRedirectKind::Append)));
+                            }
+                            streams.files.push((if reads { Action::Read } else { Action::Write }, file));
+                        }
                     }
                     IoFileRedirectTarget::ProcessSubstitution(_, group) => {
-                        self.subshell(|this| this.list(&group.list, &Input { opaque: !reads, ..Input::default() }));
+                        let input = Input { opaque: !reads, ..Input::default() };
+                        let printed = self.nested(|this| this.subshell(|this| this.list(&group.list, &input)));
+                        if let Some(text) = printed.filter(|_| reads) {
+                            streams.input = spelled_out(Word::known(text));
+                        }
                     }
                 }
             }
         }
     }
-
-    /// Walks a command substitution, and gives its output where that is known.
-    pub(super) fn substitution(&mut self, script: &str) -> Option<String> {
-        self.subshell(|this| {
-            let program = this.parse(script).ok();
-            let lone = match program.as_ref().map(|program| program.complete_commands.as_slice()) {
-                Some([CompoundList(items)]) if items.len() == 1 && items[0].0.additional.is_empty() => {
-                    items[0].0.first.seq.as_slice()
-                }
-                _ => &[],
-            };
-            let [ast::Command::Simple(simple)] = lone else {
-                this.script(script);
-                return None;
-            };
-            this.depth += 1;
-            let printed = this.simple(simple, Input::default());
-            this.depth -= 1;
-            printed.map(|text| text.trim_end_matches('\n').to_owned())
-        })
-    }
 }
 
-/// How deeply `$(` and `${` nest, erring high.
-fn substitution_depth(script: &str) -> usize {
-    let (mut closers, mut deepest, mut previous) = (Vec::new(), 0, 0);
-    for byte in script.bytes() {
-        match byte {
-            b'(' | b'{' | b'[' if previous == b'$' => closers.push(if byte == b'(' { b')' } else { byte + 2 }),
-            _ if closers.last() == Some(&byte) && previous != b'\\' => _ = closers.pop(),
-            _ => {}
-        }
-        (deepest, previous) = (deepest.max(closers.len()), byte);
-    }
-    deepest
+/// Whether an assignment takes effect at once: it stands alone, or it is an array given to `local` or its kin.
+fn lasts(command: &ast::SimpleCommand, value: &AssignmentValue, words: &[Word]) -> bool {
+    command.word_or_name.is_none() || !words.is_empty() && matches!(value, AssignmentValue::Array(_))
 }
 
-/// How deeply groups, loops and conditions nest. A keyword counts only where a command could start.
-fn block_depth(tokens: &[Token]) -> usize {
-    let (mut depth, mut deepest, mut negations, mut at_start) = (0usize, 0, 0, true);
-    for token in tokens {
-        let is_operator = matches!(token, Token::Operator(..));
-        let text = if is_operator || at_start { token.to_str() } else { "" };
-        match text {
-            "(" | "{" | "if" | "do" | "case" => depth += 1,
-            ")" | "}" | "fi" | "done" | "esac" => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        negations = if ["!", "coproc", "while", "until"].contains(&token.to_str()) { negations + 1 } else { 0 };
-        at_start =
-            is_operator || ["{", "if", "then", "else", "elif", "do", "while", "until", "!", "time"].contains(&text);
-        deepest = deepest.max(depth + negations);
-    }
-    deepest
+fn append(first: Printed, second: Printed) -> Printed {
+    Some(first? + &second?)
 }

@@ -1,17 +1,14 @@
 //! Word expansion: braces, tildes, variables, substitutions, splitting and globs.
 
-use std::fs;
 use std::path::Path;
 
-use brush_parser::word::{
-    self, BraceExpressionMember, BraceExpressionOrText, Parameter, ParameterExpr, TildeExpr, WordPiece,
-    WordPieceWithSource,
-};
-
-use super::{Analysis, MAX_DEPTH, Word};
+use super::pieces::{self, Piece, Quoting, name_length, unescape};
+use super::{ANYWHERE, Analysis, Setting, Word, globs, size};
 use crate::effects::DoubtKind;
 
-const MAX_EXPANSIONS: usize = 5_000;
+/// Stands for a number that differs from run to run, such as `$$`. It can name no path that matters.
+pub(super) const SOME_NUMBER: &str = "00";
+const MAX_TRIMMED_BYTES: usize = 512;
 
 /// A word being put together.
 #[derive(Default)]
@@ -25,271 +22,259 @@ struct Field {
     quoted: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Quoting {
-    None,
-    Double,
+/// The words that one word turns into.
+#[derive(Default)]
+struct Fields {
+    finished: Vec<Field>,
+    current: Field,
+    /// Whether unquoted values are split at spaces.
+    splits: bool,
 }
 
-impl Field {
+impl Fields {
+    fn next(&mut self) {
+        self.finished.push(std::mem::take(&mut self.current));
+    }
+
     fn push_quoted(&mut self, text: &str) {
-        self.text += text;
-        self.pattern += &globset::escape(text).replace('\\', "\\\\");
-        self.quoted = true;
+        self.current.text += text;
+        self.current.pattern += &globset::escape(text).replace('\\', "\\\\");
+        self.current.quoted = true;
     }
 
     fn push_bare(&mut self, text: &str) {
-        self.text += text;
-        self.pattern += &text.replace('{', "[{]").replace('}', "[}]");
-        self.has_wildcard |= text.contains(['*', '?', '[']);
-        // Extended globs such as `!(keep)` are not expanded here.
-        self.unknown |= text.contains('(');
+        self.current.text += text;
+        self.current.pattern += &text.replace('{', "[{]").replace('}', "[}]");
+        self.current.has_wildcard |= text.contains(['*', '?', '[']);
+    }
+
+    fn push_value(&mut self, value: &[Word], quoting: Quoting) {
+        for (position, word) in value.iter().enumerate() {
+            match position {
+                0 => {}
+                _ if self.splits => self.next(),
+                _ => self.push_quoted(" "),
+            }
+            if word.known && self.splits && quoting == Quoting::None {
+                for (position, part) in word.text.split([' ', '\t', '\n']).enumerate() {
+                    if position > 0 {
+                        self.next();
+                    }
+                    self.push_bare(part);
+                }
+            } else {
+                self.push_quoted(&word.text);
+                self.current.unknown |= !word.known;
+            }
+        }
     }
 }
 
 impl Analysis<'_> {
     /// The arguments that `source` becomes.
     pub(super) fn expand(&mut self, source: &str) -> Vec<Word> {
+        if !self.afford(source.len() + size_of::<Word>()) {
+            return Vec::new();
+        }
         if !source.contains(['$', '`', '"', '\'', '\\', '~', '{', '*', '?', '[', '(']) {
             return vec![Word::known(source)];
         }
-        let Some(alternatives) = self.braces(source) else {
+        let Some(alternatives) = globs::braces(source, |work| self.afford(work)) else {
             return vec![Word { known: false, ..self.expand_one(source) }];
         };
-        let fields: Vec<Field> =
-            alternatives.iter().flat_map(|alternative| self.fields(alternative, Quoting::None)).collect();
-        let alive = fields.into_iter().filter(|field| field.quoted || !field.text.is_empty());
+        let mut fields = Fields { splits: true, ..Fields::default() };
+        for alternative in alternatives {
+            self.assemble(&alternative, Quoting::None, &mut fields);
+            fields.next();
+        }
+        let alive = fields.finished.into_iter().filter(|field| field.quoted || !field.text.is_empty());
         alive.flat_map(|field| self.glob(field)).collect()
     }
 
     /// `source` as one word, as on the right of an assignment.
     pub(super) fn expand_one(&mut self, source: &str) -> Word {
-        let field = self.fields(source, Quoting::Double).pop().unwrap_or_default();
-        Word { text: field.text, known: !field.unknown }
+        self.expand_unsplit(source, Quoting::None)
     }
 
     /// The body of a here-document, or an arithmetic expression.
     pub(super) fn expand_document(&mut self, source: &str) -> Word {
-        let parsed = word::parse_heredoc(source, &self.options).ok();
-        let field = self.assemble(source, parsed, Quoting::Double).pop().unwrap_or_default();
-        Word { text: field.text, known: !field.unknown }
+        self.expand_unsplit(source, Quoting::Document)
     }
 
-    fn fields(&mut self, source: &str, quoting: Quoting) -> Vec<Field> {
-        let parsed = word::parse(source, &self.options).ok();
-        self.assemble(source, parsed, quoting)
+    fn expand_unsplit(&mut self, source: &str, quoting: Quoting) -> Word {
+        let mut fields = Fields::default();
+        self.assemble(source, quoting, &mut fields);
+        Word { known: !fields.current.unknown, ..Word::known(fields.current.text) }
     }
 
-    fn assemble(&mut self, source: &str, parsed: Option<Vec<WordPieceWithSource>>, quoting: Quoting) -> Vec<Field> {
-        let mut fields = vec![Field::default()];
-        self.depth += 1;
-        match parsed.filter(|_| self.depth <= MAX_DEPTH) {
-            Some(pieces) => self.pieces(source, &pieces, quoting, &mut fields),
-            None => {
-                self.doubt(DoubtKind::Syntax, source, None);
-                fields[0] = Field { text: source.into(), unknown: true, ..Field::default() };
+    fn assemble(&mut self, source: &str, quoting: Quoting, fields: &mut Fields) {
+        let finished = self.afford(source.len()) && self.nested(|this| this.pieces(source, quoting, fields)).is_some();
+        if !finished {
+            self.doubt(DoubtKind::Syntax, source, None);
+            fields.current.unknown = true;
+        }
+    }
+
+    fn pieces(&mut self, source: &str, quoting: Quoting, fields: &mut Fields) -> Option<()> {
+        let mut rest = source;
+        if quoting == Quoting::None && source.starts_with('~') {
+            let tilde = source.split('/').next()?;
+            if name_length(&tilde[1..]) + 1 == tilde.len() || ["~+", "~-"].contains(&tilde) {
+                let folder = self.tilde(&tilde[1..]).map_or_else(|| Word::unknown(tilde), Word::known);
+                fields.push_value(&[folder], Quoting::Double);
+                rest = &source[tilde.len()..];
             }
         }
-        self.depth -= 1;
-        fields
-    }
-
-    fn pieces(&mut self, source: &str, pieces: &[WordPieceWithSource], quoting: Quoting, fields: &mut Vec<Field>) {
-        for piece in pieces {
-            let written = source.get(piece.start_index..piece.end_index).unwrap_or("$");
-            let (value, splits) = match &piece.piece {
-                WordPiece::Text(text) if quoting == Quoting::None => {
-                    last(fields).push_bare(text);
+        while !rest.is_empty() {
+            let (piece, length) = pieces::first(rest, quoting)?;
+            let written = &rest[..length];
+            rest = &rest[length..];
+            let one = |text: Option<String>| text.map(|text| vec![Word::known(text)]);
+            let (value, quoting) = match piece {
+                Piece::Bare(text) => {
+                    fields.push_bare(text);
+                    // Extended globs such as `!(keep)` are not expanded here.
+                    fields.current.unknown |= text.contains('(') && fields.splits;
                     continue;
                 }
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
-                    last(fields).quoted = true;
-                    self.pieces(source, inner, Quoting::Double, fields);
+                Piece::Quoted(inside) => {
+                    // An empty list in quotes is no word at all.
+                    fields.current.quoted |= inside != "$@" && !inside.ends_with("[@]}");
+                    self.pieces(inside, Quoting::Double, fields)?;
                     continue;
                 }
-                WordPiece::Text(text) | WordPiece::SingleQuotedText(text) => (Some(text.clone()), false),
-                WordPiece::EscapeSequence(escape) => (Some(escape[1..].replace('\n', "")), false),
-                WordPiece::AnsiCQuotedText(text) => (unescape(text), false),
-                WordPiece::TildeExpansion(TildeExpr::Home) => (self.variable("HOME"), false),
-                WordPiece::TildeExpansion(TildeExpr::WorkingDir) => (self.variable("PWD"), false),
-                WordPiece::TildeExpansion(_) => (None, false),
-                WordPiece::ParameterExpansion(expression) => (self.parameter(expression, written), true),
-                WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
-                    (self.substitution(script), true)
+                Piece::Literal(text) => (one(Some(text.into())), Quoting::Double),
+                Piece::Escaped(text) => (one(unescape(text)), Quoting::Double),
+                Piece::Parameter(expression) => (self.parameter(expression), quoting),
+                Piece::Command(script) => (one(self.substitution(script)), quoting),
+                Piece::Backquoted(script) => {
+                    (one(self.substitution(&script.replace("\\`", "`").replace("\\$", "$"))), quoting)
                 }
-                WordPiece::ArithmeticExpression(expression) => {
-                    self.expand_document(&expression.value);
-                    (None, false)
+                Piece::Arithmetic(expression) => {
+                    self.expand_document(expression);
+                    (one(Some(SOME_NUMBER.into())), quoting)
                 }
             };
-            match value {
-                None => {
-                    last(fields).push_quoted(written);
-                    last(fields).unknown = true;
-                }
-                Some(value) if splits && quoting == Quoting::None => {
-                    for (position, part) in value.split([' ', '\t', '\n']).enumerate() {
-                        fields.extend((position > 0).then(Field::default));
-                        last(fields).push_bare(part);
-                    }
-                }
-                Some(value) => last(fields).push_quoted(&value),
-            }
+            let value = value.unwrap_or_else(|| vec![Word::unknown(written)]);
+            self.afford(2 * size(&value)).then(|| fields.push_value(&value, quoting))?;
         }
+        Some(())
     }
 
-    /// An unset variable counts as unknown: `rm -r "$UNSET"/*` is rarely what its author meant.
-    pub(super) fn variable(&self, name: &str) -> Option<String> {
-        match (self.scope.variables.get(name), name) {
-            (Some(value), _) => value.clone(),
-            (None, "PWD") => self.scope.cwd.as_ref().map(|cwd| cwd.display().to_string()),
-            (None, "HOME") => Some(self.home.display().to_string()),
-            (None, "OLDPWD" | "_") => None,
-            (None, _) => (self.environment)(name),
-        }
-    }
-
-    fn parameter(&mut self, expression: &ParameterExpr, written: &str) -> Option<String> {
-        use ParameterExpr::{IndicateErrorIfNullOrUnset, UseDefaultValues};
-        // Any operand may hold a substitution, and that runs.
-        if written.len() > 2 && (written[2..].contains("$(") || written.contains('`')) {
-            self.expand_document(&written[2..]);
-            return None;
-        }
-        match expression {
-            ParameterExpr::Parameter { parameter, indirect: false }
-            | IndicateErrorIfNullOrUnset { parameter, indirect: false, .. } => match parameter {
-                Parameter::Named(name) => self.variable(name),
-                Parameter::Positional(position) => self.scope.variables.get(&position.to_string())?.clone(),
-                _ => None,
-            },
-            UseDefaultValues { parameter: Parameter::Named(name), indirect: false, default_value, .. } => {
-                if self.scope.variables.get(name) == Some(&None) {
-                    return None;
-                }
-                self.variable(name).filter(|value| !value.is_empty()).or_else(|| {
-                    let default = self.expand_one(default_value.as_deref()?);
-                    default.known.then_some(default.text)
-                })
-            }
+    fn tilde(&self, user: &str) -> Option<String> {
+        match user {
+            "+" => self.variable("PWD"),
+            _ if user.is_empty() || self.variable("USER").is_some_and(|name| name == user) => self.variable("HOME"),
             _ => None,
         }
     }
 
-    /// The alternatives of `a{b,c}`, still unexpanded. `None` if there are too many.
-    fn braces(&self, source: &str) -> Option<Vec<String>> {
-        if !source.contains('{') || !source.contains(',') && !source.contains("..") {
-            return Some(vec![source.into()]);
-        }
-        if source.matches('{').count() > MAX_DEPTH / 2 {
-            // Braces inside quotes, as in JSON, expand to nothing else.
-            let is_quoted = word::parse(source, &self.options)
-                .ok()?
-                .iter()
-                .all(|piece| !matches!(&piece.piece, WordPiece::Text(text) if text.contains('{')));
-            return is_quoted.then(|| vec![source.into()]);
-        }
-        match word::parse_brace_expansions(source, &self.options) {
-            Ok(Some(parts)) => alternatives(&parts),
-            _ => Some(vec![source.into()]),
-        }
+    /// The variable's text, if it is set and known.
+    pub(super) fn variable(&self, name: &str) -> Option<String> {
+        self.lookup(name)?.into_iter().next().filter(|word| word.known).map(|word| word.text)
     }
 
-    fn glob(&self, field: Field) -> Vec<Word> {
-        let start = if field.text.starts_with('/') { Some(Path::new("/")) } else { self.scope.cwd.as_deref() };
-        let matches = match start {
-            _ if field.unknown || !field.has_wildcard => Some(Vec::new()),
-            Some(start) => matching(start, &field.pattern),
-            None => None,
-        };
-        match matches {
-            Some(paths) if !paths.is_empty() => paths.into_iter().map(Word::known).collect(),
-            // With no match the shell passes the pattern itself.
-            matches => vec![Word { text: field.text, known: matches.is_some() && !field.unknown }],
+    /// `None` if it is not set.
+    fn lookup(&self, name: &str) -> Option<Vec<Word>> {
+        if let Some(value) = self.scope.variables.get(name) {
+            return Some(value.clone());
         }
-    }
-}
-
-fn last(fields: &mut [Field]) -> &mut Field {
-    fields.last_mut().expect("a word starts with one field")
-}
-
-fn alternatives(parts: &[BraceExpressionOrText]) -> Option<Vec<String>> {
-    let mut words = vec![String::new()];
-    for part in parts {
-        let mut endings = Vec::new();
-        match part {
-            BraceExpressionOrText::Text(text) => endings.push(text.clone()),
-            BraceExpressionOrText::Expr(members) => {
-                for member in members {
-                    match *member {
-                        BraceExpressionMember::Child(ref inner) => endings.extend(alternatives(inner)?),
-                        BraceExpressionMember::NumberSequence { start, end, .. } => {
-                            endings.extend(
-                                (start.min(end)..=start.max(end)).take(MAX_EXPANSIONS + 1).map(|n| n.to_string()),
-                            );
-                        }
-                        BraceExpressionMember::CharSequence { start, end, .. } => {
-                            endings.extend((start.min(end)..=start.max(end)).map(String::from));
-                        }
-                    }
+        let text = match name {
+            "$" | "!" | "?" | "#" | "RANDOM" | "BASHPID" | "PPID" | "EPOCHSECONDS" => Some(SOME_NUMBER.into()),
+            _ if self.scope.setting == Setting::Remote => None,
+            "PWD" => self.scope.cwd.as_ref().map(|cwd| cwd.display().to_string()),
+            "HOME" => Some(self.places.home.display().to_string()),
+            "OLDPWD" | "_" | "-" | "@" => None,
+            _ => match name.parse::<usize>().ok().zip(self.scope.variables.get("@")) {
+                Some((position @ 1.., all)) if all.iter().take(position).all(|word| word.known) => {
+                    return all.get(position - 1).map(|word| vec![word.clone()]);
                 }
-            }
-        }
-        if words.len() * endings.len() > MAX_EXPANSIONS {
-            return None;
-        }
-        words = words.iter().flat_map(|start| endings.iter().map(move |ending| format!("{start}{ending}"))).collect();
-    }
-    Some(words)
-}
-
-/// The paths that `pattern` matches, as the shell would spell them. `None` if there are too many.
-fn matching(start: &Path, pattern: &str) -> Option<Vec<String>> {
-    let mut found = vec![String::new()];
-    for part in pattern.split_inclusive('/') {
-        let (name, slash) = part.strip_suffix('/').map_or((part, ""), |name| (name, "/"));
-        let glob = globset::Glob::new(&name.replace("**", "*")).ok().filter(|_| name.contains(['*', '?', '[', '\\']));
-        let Some(matcher) = glob.map(|glob| glob.compile_matcher()) else {
-            found.iter_mut().for_each(|path| *path += part);
-            continue;
+                Some((position @ 1.., all)) if position == 1 => return Some(all[..1].to_vec()),
+                Some(_) => None,
+                None => Some((self.environment)(name)?),
+            },
         };
-        let mut deeper = Vec::new();
-        for folder in &found {
-            let entries = fs::read_dir(start.join(folder)).into_iter().flatten().flatten();
-            let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-            let visible =
-                names.filter(|entry| (name.starts_with('.') || !entry.starts_with('.')) && matcher.is_match(entry));
-            deeper.extend(visible.take(MAX_EXPANSIONS + 1).map(|entry| format!("{folder}{entry}{slash}")));
-            if deeper.len() > MAX_EXPANSIONS {
-                return None;
-            }
-        }
-        found = deeper;
+        Some(vec![text.map_or_else(|| Word::unknown(format!("${name}")), Word::known)])
     }
-    found.retain(|path| start.join(path).symlink_metadata().is_ok());
-    found.sort();
-    Some(found)
-}
 
-/// Backslash escapes, as in `$'...'` and `printf`. `None` for one that we do not know.
-pub(super) fn unescape(text: &str) -> Option<String> {
-    let (mut plain, mut rest) = (String::new(), text);
-    while let Some((before, escape)) = rest.split_once('\\') {
-        plain += before;
-        let (skip, radix, most) = match escape.chars().next()? {
-            'x' => (1, 16, 2),
-            'u' => (1, 16, 4),
-            '0'..='7' => (0, 8, 3),
-            letter => {
-                plain.push("\n\t\r\x1b\\'\"".chars().nth("ntre\\'\"".find(letter)?)?);
-                rest = &escape[1..];
-                continue;
+    /// The value of `${expression}`. An unset variable counts as unknown, since `rm -r "$UNSET"/*` is rarely what its
+    /// author meant. A saved script has no author to ask, so there it is what it would be: empty.
+    fn parameter(&mut self, expression: &str) -> Option<Vec<Word>> {
+        let (name, operation) = expression.split_at(expression.ceil_char_boundary(name_length(expression).max(1)));
+        let mut value = self.lookup(if name == "*" { "@" } else { name });
+        self.afford(size(value.iter().flatten())).then_some(())?;
+        let operation = match operation.strip_prefix("[@]").or_else(|| operation.strip_prefix("[*]")) {
+            Some(operation) => operation,
+            None if ["@", "*"].contains(&name) => operation,
+            None => {
+                value.iter_mut().for_each(|words| words.truncate(1));
+                operation.strip_prefix("[0]").unwrap_or(operation)
             }
         };
-        let digits = escape[skip..].chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
-        plain.push(char::from_u32(u32::from_str_radix(&escape[skip..skip + digits], radix).ok()?)?);
-        rest = &escape[skip + digits..];
+        let operators = [":-", ":=", ":?", ":+", "-", "=", "?", "+", "%%", "%", "##", "#", "//", "/"];
+        let operator = operators.into_iter().find(|operator| operation.starts_with(operator)).unwrap_or_default();
+        // Any operand may hold a substitution, and that runs.
+        let operand = self.expand_one(&operation[operator.len()..]);
+        let is_empty =
+            value.as_ref().is_none_or(|words| operator.starts_with(':') && Word::joined(words).text.is_empty());
+        match operator.trim_start_matches(':') {
+            "" if !operation.is_empty() => None,
+            "" if value.is_none() && self.scope.setting == Setting::SavedScript => Some(Vec::new()),
+            "-" if is_empty => Some(vec![operand]),
+            "=" if is_empty => {
+                self.scope.set(name, operand.clone());
+                Some(vec![operand])
+            }
+            "?" if is_empty => None,
+            "+" if is_empty => Some(Vec::new()),
+            "+" => value?.iter().all(|word| word.known).then(|| vec![operand]),
+            "" | "-" | "=" | "?" => value,
+            _ => value?.iter().map(|word| self.edited(word, operator, &operand)).collect(),
+        }
     }
-    Some(plain + rest)
+
+    /// `${word%pattern}` and its kin.
+    fn edited(&mut self, word: &Word, operator: &str, operand: &Word) -> Option<Word> {
+        let text = word.text.as_str();
+        (word.known
+            && operand.known
+            && text.len() <= MAX_TRIMMED_BYTES
+            && self.afford(text.len() * operand.text.len()))
+        .then_some(())?;
+        if operator.starts_with('/') {
+            let (old, new) = operand.text.split_once('/').unwrap_or((&operand.text, ""));
+            let is_plain = !old.is_empty() && !old.contains(['*', '?', '[', '#', '%']);
+            return is_plain
+                .then(|| Word::known(text.replacen(old, new, if operator == "/" { 1 } else { usize::MAX })));
+        }
+        let matcher = globs::matcher(&operand.text, &mut |work| self.afford(work + text.len() * text.len() / 8))?;
+        let cuts = (0..=text.len()).filter(|at| text.is_char_boundary(*at)).map(|at| text.split_at(at));
+        let sides = cuts.map(|(start, end)| if operator.starts_with('#') { (start, end) } else { (end, start) });
+        let left = sides.filter(|(removed, _)| matcher.is_match(removed)).map(|(_, left)| left);
+        let left =
+            if operator.len() == 2 { left.min_by_key(|left| left.len()) } else { left.max_by_key(|left| left.len()) };
+        Some(Word::known(left.unwrap_or(text)))
+    }
+
+    fn glob(&mut self, field: Field) -> Vec<Word> {
+        if field.unknown
+            || !field.has_wildcard
+            || field.text.contains(ANYWHERE)
+            || self.scope.setting == Setting::Remote
+        {
+            return vec![Word { known: !field.unknown, ..Word::known(field.text) }];
+        }
+        let start = if field.text.starts_with('/') { Some(Path::new("/").to_owned()) } else { self.scope.cwd.clone() };
+        let name = field.pattern.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let swept = ["*", "**", ".*", "*.*", "?*"].contains(&name);
+        let paths = match start.and_then(|start| globs::matching(&start, &field.pattern, |work| self.afford(work))) {
+            Some(paths) if !paths.is_empty() => paths,
+            // With no match the shell passes the pattern itself. With too many, it stands for them all.
+            matches if matches.is_some() || swept && !field.text[..field.text.len() - 1].contains(['*', '?', '[']) => {
+                vec![field.text]
+            }
+            _ => return vec![Word::unknown(field.text)],
+        };
+        paths.into_iter().map(|path| Word { swept, ..Word::known(path) }).collect()
+    }
 }

@@ -43,13 +43,24 @@ impl Section {
     }
 
     pub fn rule(&self, places: &Places) -> Rule {
-        let patterns = || self.paths().map(|written| PathPattern::new(written, places)).collect();
+        let patterns = || {
+            self.paths()
+                .filter(|written| !written.starts_with('!'))
+                .map(|written| PathPattern::new(written, places))
+                .collect()
+        };
         let test = match self.kind {
             "commands" => Test::Shapes(self.entries().map(Shape::new).collect()),
             "zero-access" => Test::Paths(Protection::ZeroAccess, patterns()),
             "read-only" => Test::Paths(Protection::ReadOnly, patterns()),
             "no-delete" => Test::Paths(Protection::NoDelete, patterns()),
-            "recursive-delete" => Test::RecursiveDelete(patterns()),
+            "recursive-delete" => Test::RecursiveDelete {
+                disposable: patterns(),
+                source: self
+                    .paths()
+                    .filter_map(|written| Some(PathPattern::new(written.strip_prefix('!')?, places)))
+                    .collect(),
+            },
             "unknown-delete" => Test::UnknownDelete,
             "unknown-code" => Test::UnknownCode,
             other => unreachable!("defaults.rules has the unknown kind {other}"),

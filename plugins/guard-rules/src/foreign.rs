@@ -1,7 +1,7 @@
-//! The host knows nothing about other plugins' and MCP tools, so their effects are guessed from their arguments.
+//! The host describes other plugins' and MCP tools only by a few usual argument names. This guesses at the rest.
 
 use pihost_sdk::Value;
-use pihost_sdk::guard::{self, Access, Action, Effects};
+use pihost_sdk::guard::{Access, Action, DoubtKind, Effects};
 
 use crate::paths::Places;
 use crate::wildcard::is_among;
@@ -11,7 +11,6 @@ pub const BUILT_IN_TOOLS: [&str; 7] = ["read", "bash", "edit", "write", "grep", 
 const PATH_KEYS: &str =
     "*path *paths file files filename filenames dir directory folder source src destination dest target";
 const TARGET_KEYS: &str = "destination dest target output out to new";
-const SCRIPT_KEYS: &str = "command cmd commands";
 const MAX_PATH_BYTES: usize = 4096;
 
 /// A call as a guard judges it.
@@ -23,9 +22,9 @@ pub struct Described {
 
 /// Adds what a call's arguments suggest to the effects that the host found.
 pub fn describe(tool: &str, arguments: &Value, effects: Effects, places: &Places) -> Described {
-    let mut described = Described { effects, script: String::new() };
+    let script = arguments["command"].as_str().or(arguments["cmd"].as_str()).unwrap_or_default();
+    let mut described = Described { effects, script: script.into() };
     match tool {
-        "bash" => described.script = arguments["command"].as_str().unwrap_or_default().into(),
         "grep" => described.add_searched_names(arguments["glob"].as_str()),
         _ if BUILT_IN_TOOLS.contains(&tool) => {}
         _ => described.guess(tool, arguments, places),
@@ -46,15 +45,10 @@ impl Described {
     fn guess(&mut self, tool: &str, arguments: &Value, places: &Places) {
         let mut texts = Vec::new();
         collect("", arguments, &mut texts);
-        let scripts = texts.iter().filter(|(key, _)| words(key).last().is_some_and(|word| is_among(SCRIPT_KEYS, word)));
-        self.script = scripts.map(|(_, text)| *text).collect::<Vec<_>>().join("\n");
         // Many a `command` is not for a shell, so one that does not parse is no cause for doubt.
-        if !self.script.is_empty()
-            && let Ok(effects) = guard::describe(&self.script)
-        {
-            self.effects = effects;
-            self.effects.doubts.retain(|doubt| doubt.kind != guard::DoubtKind::Syntax);
-        }
+        self.effects.doubts.retain(|doubt| doubt.kind != DoubtKind::Syntax);
+        let resolved: Vec<Access> =
+            self.effects.paths.iter().filter(|access| access.command.is_none()).cloned().collect();
         let mut verbs = words(tool);
         verbs.extend(
             texts.iter().filter(|(key, _)| is_among("action operation command", key)).map(|(_, text)| (*text).into()),
@@ -64,7 +58,8 @@ impl Described {
             if is_path(&key, text) {
                 let path = places.absolute(text);
                 let recursive = arguments["recursive"] == true;
-                let resolved = resolve(&path).unwrap_or_else(|| unresolved(Action::Read, path));
+                let known = resolved.iter().find(|access| access.named == path).cloned();
+                let resolved = known.unwrap_or_else(|| unresolved(Action::Read, path));
                 let accesses =
                     actions(&verbs, &key).iter().map(|&action| Access { action, recursive, ..resolved.clone() });
                 self.effects.paths.extend(accesses);
@@ -119,12 +114,6 @@ fn actions(verbs: &[String], key: &[String]) -> &'static [Action] {
     } else {
         &[Action::Read]
     }
-}
-
-/// Has the host follow the path's links.
-fn resolve(path: &str) -> Option<Access> {
-    let effects = guard::describe(&format!("cat '{}'", path.replace('\'', r"'\''"))).ok()?;
-    effects.paths.into_iter().next().map(|access| Access { command: None, ..access })
 }
 
 fn unresolved(action: Action, path: String) -> Access {

@@ -60,7 +60,7 @@ impl<'a> Call<'a> {
             }
             Test::Shapes(shapes) => self.shapes(rule, shapes),
             Test::Paths(protection, patterns) => self.protected(rule, *protection, patterns),
-            Test::RecursiveDelete(disposable) => self.recursive_delete(rule, disposable),
+            Test::RecursiveDelete { disposable, source } => self.recursive_delete(rule, disposable, source),
             Test::UnknownDelete => self.unknown_delete(rule),
             Test::UnknownCode => self.unknown_code(rule),
         };
@@ -140,11 +140,11 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn recursive_delete(&self, rule: &Rule, disposable: &[PathPattern]) -> Option<String> {
+    fn recursive_delete(&self, rule: &Rule, disposable: &[PathPattern], source: &[PathPattern]) -> Option<String> {
         let harms = |path: &&Path| {
             let (access, real) = (path.access, &path.targets[0]);
             let is_folder = access.recursive && (access.is_directory || !access.exists);
-            let is_output = || path.zone == Zone::Project && is_disposable(disposable, real);
+            let is_output = || path.zone == Zone::Project && any_covers(disposable, real) && !any_covers(source, real);
             access.action == Action::Delete
                 && is_folder
                 && path.zone != Zone::Scratch
@@ -165,7 +165,10 @@ impl<'a> Call<'a> {
         // A substitution runs just before the command that it feeds.
         let is_spared = |doubt: &Doubt| {
             let feeder = doubt.command.and_then(|at| at.checked_sub(1));
-            doubt.kind == DoubtKind::Script && feeder.is_some_and(|at| self.fits(&rule.spared_commands, at as usize))
+            let is_all = doubt.text.matches(['$', '`', '|', ';', '&']).count() <= 1;
+            doubt.kind == DoubtKind::Script
+                && is_all
+                && feeder.is_some_and(|at| self.fits(&rule.spared_commands, at as usize))
         };
         let is_code = |doubt: &&Doubt| matches!(doubt.kind, DoubtKind::Syntax | DoubtKind::Program | DoubtKind::Script);
         self.effects.doubts.iter().filter(is_code).find(|doubt| !is_spared(doubt)).map(|doubt| self.doubted(doubt))
@@ -181,7 +184,9 @@ impl<'a> Call<'a> {
     }
 
     fn fits(&self, shapes: &[Shape], at: usize) -> bool {
-        self.lines.get(at).is_some_and(|line| shapes.iter().any(|shape| shape.fits(line, &self.touched[at])))
+        self.lines
+            .get(at)
+            .is_some_and(|line| shapes.iter().any(|shape| shape.fits(line, &self.touched[at], self.script)))
     }
 
     fn running(&self, at: usize) -> String {
@@ -202,13 +207,11 @@ impl<'a> Call<'a> {
 }
 
 fn spares(rule: &Rule, target: &Target) -> bool {
-    rule.spared_paths.iter().any(|pattern| pattern.covers(target))
+    any_covers(&rule.spared_paths, target)
 }
 
-fn is_disposable(patterns: &[PathPattern], target: &Target) -> bool {
-    // Directly under `src`, folders with these names hold source.
+fn any_covers(patterns: &[PathPattern], target: &Target) -> bool {
     patterns.iter().any(|pattern| pattern.covers(target))
-        && !target.has_pair("src", &["bin", "build", "cache", "log", "logs", "target", "vendor"])
 }
 
 fn verb(action: Action) -> &'static str {

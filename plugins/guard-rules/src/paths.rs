@@ -41,12 +41,21 @@ impl Places {
 
     /// A pattern in the form that `guard.confine` takes.
     pub fn absolute_pattern(&self, written: &str) -> String {
-        if self.split(written).0.is_some() {
-            return self.absolute(written);
-        }
         let name = written.trim_end_matches('/');
-        let names_project = self.project.split('/').any(|part| wildcard::matches(name, part));
-        format!("{}/**/{name}", if names_project { &self.project } else { "" })
+        let mut pattern = match self.split(written) {
+            (Some(_), _) => self.absolute(written),
+            _ if self.project.split('/').any(|part| wildcard::matches(name, part)) => {
+                format!("{}/**/{name}", self.project)
+            }
+            _ => format!("/**/{name}"),
+        };
+        // To the host these are special too.
+        for special in ['\\', '[', ']', '{', '}'] {
+            if pattern.contains(special) {
+                pattern = pattern.replace(special, &format!("\\{special}"));
+            }
+        }
+        pattern
     }
 
     /// `path` as a person would write it from the project's folder.
@@ -105,16 +114,6 @@ impl Target {
         let named = Some(&access.named).filter(|named| **named != access.path);
         let is_file = access.exists && !access.is_directory;
         [&access.path].into_iter().chain(named).map(|path| Self { is_file, ..Self::new(path, places) }).collect()
-    }
-
-    /// Whether, inside the project, one of `names` sits directly in `folder`.
-    pub fn has_pair(&self, folder: &str, names: &[&str]) -> bool {
-        let is_pair = |pair: &[String]| pair[0] == folder && names.contains(&pair[1].as_str());
-        self.parts[self.shared..].windows(2).any(is_pair)
-    }
-
-    pub fn starts(&self, other: &Self) -> bool {
-        other.parts.starts_with(&self.parts)
     }
 
     /// A path whose start is not known. Only bare names can match it.
@@ -178,9 +177,12 @@ impl PathPattern {
 
     /// Whether the pattern names a fixed place somewhere beneath `target`.
     pub fn lies_beneath(&self, target: &Target) -> bool {
-        let Some(start) = &self.start else { return false };
-        let mut own = start.iter().chain(&self.parts);
-        !target.is_file && target.parts.iter().all(|part| own.next().is_some_and(|own| wildcard::matches(own, part)))
+        let path = if self.is_bare() { &target.parts[target.shared..] } else { &target.parts };
+        let mut own = self.start.iter().flatten().chain(&self.parts);
+        let is_fixed = !self.is_bare() || !path.is_empty() && path.len() < self.parts.len() && self.parts[0] != "**";
+        is_fixed
+            && !target.is_file
+            && path.iter().all(|part| own.next().is_some_and(|own| wildcard::matches(own, part)))
     }
 
     pub fn is_bare(&self) -> bool {

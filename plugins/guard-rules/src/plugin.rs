@@ -27,7 +27,7 @@ pub fn start(then: Then) -> Result {
     if about.has_ui && (user.is_some() || project.is_some()) {
         ui::info(loaded(&book));
     }
-    guard::confine(&book.policy())?;
+    book.policies().iter().filter(|policy| !policy.hidden.is_empty()).try_for_each(guard::confine)?;
 
     let book = Shared::new(book);
     guard::on_tool_call(async move |call| book.with(|book| judge(book, call, then)))?;

@@ -44,9 +44,12 @@ pub enum Test {
     Regex(Regex),
     Shapes(Vec<Shape>),
     Paths(Protection, Vec<PathPattern>),
-    /// A folder is deleted. The patterns name what is disposable inside the project; elsewhere only the rule's spared
-    /// paths are.
-    RecursiveDelete(Vec<PathPattern>),
+    /// A folder is deleted. Inside the project that is fine if it is `disposable` and not `source`; elsewhere only if
+    /// the rule spares it.
+    RecursiveDelete {
+        disposable: Vec<PathPattern>,
+        source: Vec<PathPattern>,
+    },
     /// Only running the script would tell what is deleted.
     UnknownDelete,
     /// Only running the script would tell what is run.

@@ -50,8 +50,8 @@ impl Rulebook {
     }
 
     /// The files that the host should hide.
-    pub fn policy(&self) -> Policy {
-        confinement::policy(&self.from_files, &self.relaxations, &self.places)
+    pub fn policies(&self) -> [Policy; 2] {
+        confinement::policies(&self.from_files, &self.relaxations, &self.places)
     }
 
     fn built_in(&self) -> &[Rule] {

@@ -17,27 +17,28 @@ impl Shape {
         Self { programs: programs.split('|').collect(), conditions }
     }
 
-    /// `paths` are those that this command touches.
-    pub fn fits(&self, line: &Line, paths: &[&Access]) -> bool {
+    /// `paths` are those that this command touches, and `script` is the whole text that it is part of.
+    pub fn fits(&self, line: &Line, paths: &[&Access], script: &str) -> bool {
         if !self.programs.iter().any(|program| wildcard::matches(program, line.program)) {
             return false;
         }
         let (others, verbs): (Vec<&str>, Vec<&str>) =
-            self.conditions.split_ascii_whitespace().partition(|word| word.starts_with(['-', '!', '@', '~']));
+            self.conditions.split_ascii_whitespace().partition(|word| word.starts_with(['-', '!', '@', '~', '$']));
         in_order(&verbs, &line.operands)
             && others.iter().all(|condition| match condition.strip_prefix('!') {
-                Some(unwanted) => !holds(unwanted, line, paths),
-                None => holds(condition, line, paths),
+                Some(unwanted) => !holds(unwanted, line, paths, script),
+                None => holds(condition, line, paths, script),
             })
     }
 }
 
-fn holds(condition: &str, line: &Line, paths: &[&Access]) -> bool {
+fn holds(condition: &str, line: &Line, paths: &[&Access], script: &str) -> bool {
     let texts = || line.arguments.iter().map(String::as_str).chain(line.input);
     condition.split('|').any(|choice| match choice {
         "@sql" => texts().any(sql::destroys),
         "@embedded-sql" => texts().flat_map(sql::embedded).any(sql::destroys),
         "@folder" => paths.iter().any(|access| access.action == Action::Write && access.recursive),
+        _ if choice.starts_with('$') => script.contains(&choice[1..]),
         _ if choice.starts_with('-') => line.has(choice),
         _ => match choice.strip_prefix('~') {
             Some(fragment) => texts().any(|text| text.to_ascii_lowercase().replace(' ', "").contains(fragment)),

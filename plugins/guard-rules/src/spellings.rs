@@ -7,12 +7,14 @@ use crate::regex::Regex;
 use crate::sql;
 use crate::wildcard::is_among;
 
-/// Programs for which every operand and all input is only data.
-const ONLY_DATA: &str = "echo printf grep egrep fgrep rg ag ack man which type test [ : true jq yq sed";
-/// Programs whose input is only data.
-const INPUT_IS_DATA: &str = "cat tee git gh glab patch head tail wc sort tr cut awk read xargs *sh";
-/// Programs whose script the host has already taken apart.
-const DESCRIBED: &str = "sh bash zsh dash ksh eval env sudo timeout time nice nohup command xargs watch";
+/// Programs whose arguments are only text.
+const ONLY_TEXT: &str = "echo printf man which type";
+/// Programs for which an argument with spaces is a pattern, or a script that the host has already taken apart.
+const TAKES_PHRASES: &str =
+    "grep egrep fgrep rg ag ack jq yq sed test [ find sh bash zsh dash ksh eval watch pytest jest vitest";
+/// Programs whose input is data, or a script that the host has already taken apart.
+const INPUT_IS_DATA: &str = "cat tee git gh glab patch head tail wc sort tr cut awk read xargs";
+const WRAPPERS: &str = "sudo doas env timeout time nice nohup command exec xargs";
 const PROSE_OPTIONS: &str = "-m -am -qm --message --title --body --notes --description --grep --subject";
 const GIT_PROSE_OPTIONS: &str = "-S -G -e -t -b";
 /// Subcommands that share their name with a program. `git rm` is not `rm`.
@@ -46,21 +48,26 @@ impl<'a> Spellings<'a> {
     pub fn new(line: &'a Line<'a>) -> Self {
         let mut written = line.program.to_owned();
         let mut previous = "";
+        // The host lists a wrapped command too. If its arguments are data, here it counts only as far as its name.
+        let wrapped =
+            line.operands.iter().find(|operand| is_among(WRAPPERS, line.program) && takes_only_data(operand.text));
+        let wrapped =
+            wrapped.filter(|wrapped| wrapped.text != "git" || line.arguments.iter().any(|word| word.contains(' ')));
         for word in line.arguments {
             let name = word.split_once('=').map_or("", |(name, _)| name);
             let shown = match word {
                 _ if is_data(line, word, Some(previous)) => "_",
                 _ if name.starts_with("--") && is_among(PROSE_OPTIONS, name) => name,
+                _ if word.starts_with("-m") && word.contains(' ') => "-m",
                 _ => word,
             };
             written.extend([" ", shown]);
             previous = word;
+            if wrapped.is_some_and(|wrapped| wrapped.text == word) {
+                break;
+            }
         }
-        let is_code = |_: &&str| {
-            line.program.ends_with("sqlsh")
-                || line.program == "mongosh"
-                || !is_among(INPUT_IS_DATA, line.program) && !is_among(ONLY_DATA, line.program)
-        };
+        let is_code = |_: &&str| wrapped.is_none() && !takes_only_data(line.program);
         let mut plain: Vec<String> = [written].into_iter().chain(line.input.filter(is_code).map(Into::into)).collect();
         // SQL comes as one argument with spaces in it, or as input. A client adds the last semicolon itself.
         let quoted = line.arguments.iter().filter(|word| word.contains(' ') && plain[0].contains(word.as_str()));
@@ -73,6 +80,7 @@ impl<'a> Spellings<'a> {
         let is_in = |text: &String| regex.is_in(text, self.namesake_in(text));
         self.plain.iter().any(is_in)
             || regex.could_match_words(&self.plain[0])
+                && !is_among(WRAPPERS, self.line.program)
                 && self.reordered.get_or_init(|| self.reorder()).iter().any(is_in)
     }
 
@@ -115,9 +123,12 @@ fn is_data(line: &Line, word: &str, after: Option<&str>) -> bool {
     };
     let searches = line.program == "git" && line.operands.first().is_some_and(|verb| verb.text == "grep");
     after.is_some_and(is_prose)
-        || word.contains(' ') && (searches || is_among(DESCRIBED, line.program) || line.program == "find")
-        || is_among(ONLY_DATA, line.program)
-            && (word.contains(' ') || is_among("echo printf man which type", line.program))
+        || word.contains(' ') && (searches || is_among(TAKES_PHRASES, line.program))
+        || is_among(ONLY_TEXT, line.program)
+}
+
+fn takes_only_data(program: &str) -> bool {
+    [ONLY_TEXT, TAKES_PHRASES, INPUT_IS_DATA].iter().any(|programs| is_among(programs, program))
 }
 
 /// Each option under each of its names, and the short ones in pairs.

@@ -27,7 +27,15 @@ pub fn parse<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> Result<
     })?;
     match yaml_serde::from_str::<Option<T>>(text.trim_start_matches('\u{feff}')) {
         Ok(parsed) => Ok(parsed.unwrap_or_default()),
-        Err(error) => Err(format!("{name}:{}: {error}", error.location().map_or(1, |place| place.line()))),
+        Err(error) => {
+            let line = error.location().map_or(1, |place| place.line());
+            let hint = if error.to_string().contains("alias") {
+                "; put quotes around a pattern that starts with *"
+            } else {
+                ""
+            };
+            Err(format!("{name}:{line}: {error}{hint}"))
+        }
     }
 }
 

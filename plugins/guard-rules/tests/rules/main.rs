@@ -1,0 +1,8 @@
+//! The rules, judged on the host's own analysis of each command.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers may panic too")]
+
+mod defaults;
+mod files;
+mod project;
+mod sample;

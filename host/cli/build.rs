@@ -1,1 +1,78 @@
-fn main() {}
+//! Builds the bundled plugins, and embeds them and the SDKs' templates in the binary.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+
+const TARGET: &str = "wasm32-unknown-unknown";
+const GENERATED: [&str; 3] = ["target", "node_modules", "__pycache__"];
+
+fn main() -> Result<()> {
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("bundled.rs"), bundle_plugins(&root, &out)?)?;
+
+    let mut templates = String::new();
+    for language in fs::read_dir(root.join("sdk-guest"))? {
+        let language = language?.path();
+        for file in sources(&language.join("template"))?.into_iter().chain([language.join("build.sh")]) {
+            if !file.ends_with("Cargo.lock") {
+                writeln!(templates, "({:?}, include_bytes!({file:?})),", file.strip_prefix(root.join("sdk-guest"))?)?;
+            }
+        }
+    }
+    Ok(fs::write(out.join("sdk.rs"), format!("&[{templates}]"))?)
+}
+
+/// The files beneath `folder`, through links. Cargo is told to watch each.
+fn sources(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
+        let (path, name) = entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
+        if !path.is_dir() {
+            println!("cargo::rerun-if-changed={}", path.display());
+            files.push(path);
+        } else if !name.starts_with('.') && !GENERATED.contains(&name.as_str()) {
+            files.extend(sources(&path)?);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn bundle_plugins(root: &Path, out: &Path) -> Result<String> {
+    // One folder for every profile of the host, so that they all carry the very same plugins.
+    let guests = out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("guests");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo
+        .current_dir(root.join("plugins"))
+        .args(["build", "--release", "--locked", "--target", TARGET, "--target-dir"])
+        .arg(&guests);
+    for inherited in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET"] {
+        cargo.env_remove(inherited);
+    }
+    ensure!(
+        cargo.status()?.success(),
+        "the bundled plugins did not build. They need the {TARGET} target, which ./dev sets up"
+    );
+
+    let mut table = String::new();
+    for manifest in sources(&root.join("plugins"))?.iter().filter(|file| file.ends_with("plugin.yaml")) {
+        let name = manifest.parent().and_then(Path::file_name).context("a manifest has no folder")?.to_string_lossy();
+        let module = guests.join(format!("{TARGET}/release/{}.wasm", name.replace('-', "_")));
+        let module = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
+        let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
+        let digest: String = Sha256::digest(&component).iter().map(|byte| format!("{byte:02x}")).collect();
+        let file = out.join(format!("{name}.wasm"));
+        fs::write(&file, component)?;
+        writeln!(
+            table,
+            "Bundled {{ wasm: include_bytes!({file:?}), digest: {digest:?}, manifest: include_str!({manifest:?}) }},"
+        )?;
+    }
+    Ok(format!("&[{table}]"))
+}

@@ -1,1 +1,31 @@
+//! The agent: a loop that asks a model, runs its tool calls, and asks again.
+//!
+//! An [`Agent`] takes prompts and emits one stream of [`Event`]s. Plugins reach into it through the [`Hooks`] trait,
+//! add to it through [`Offers`], and describe what to show through the [`Screen`]. It knows neither how plugins run
+//! nor how anything is drawn.
 
+mod agent;
+mod calls;
+mod compaction;
+mod event;
+mod hooks;
+mod input;
+mod offers;
+mod prompt;
+mod run;
+pub mod screen;
+pub mod text;
+mod tool;
+mod tools;
+mod validate;
+pub mod view;
+
+pub use agent::{Agent, Hold, Setup, Workspace};
+pub use event::{Event, Level, Outcome, Rendering};
+pub use hooks::{CallToJudge, Hook, Hooks, Question, Refusal, Verdict};
+pub use input::Delivery;
+pub use offers::{BUILT_IN_COMMANDS, Command, Completer, Offers, Suggestion, ToolLimit, ToolSelection, Trigger};
+pub use prompt::PromptSources;
+pub use screen::Screen;
+pub use tool::{CallContext, Concurrency, Tool, ToolEntry, ToolOutput};
+pub use tools::{is_built_in_tool, load_image};

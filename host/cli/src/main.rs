@@ -1,1 +1,65 @@
-fn main() {}
+//! The `pihost` binary: flags, wiring, and the print and JSON front ends.
+
+mod args;
+mod demo;
+mod launch;
+mod models;
+mod onboarding;
+mod plugin;
+mod print;
+mod prompts;
+mod sessions;
+mod supervise;
+
+use std::io;
+use std::process::exit;
+
+use anyhow::{Result, anyhow};
+use args::Invocation;
+use clap::Parser;
+use pihost_agent::text::without_controls;
+use pihost_plugin::{Bundled, Library};
+use pihost_workspace::spawn;
+
+static BUNDLED: &[Bundled] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+
+fn main() {
+    if std::env::args_os().nth(1).is_some_and(|first| first == spawn::HELPER_FLAG) {
+        exit(spawn::serve().is_err().into());
+    }
+    // Leaving at once skips waiting for a compile or a search that nobody wants any more.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match runtime.as_ref().map_err(|error| anyhow!("cannot start: {error}")).and_then(|runtime| runtime.block_on(run()))
+    {
+        Ok(code) => exit(code.into()),
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            exit(141)
+        }
+        Err(error) => {
+            print::to_stderr(&format!("pihost: {}", without_controls(&format!("{error:#}"))));
+            exit(1);
+        }
+    }
+}
+
+async fn run() -> Result<u8> {
+    let invocation = Invocation::from_environment()?;
+    let library = Library::new(BUNDLED)?;
+    if let Some((before, words)) = invocation.as_subcommand() {
+        match words[0].as_str() {
+            "plugin" => return plugin::run(plugin::Command::parse_from(words), before, library).await,
+            "demo" => {
+                demo::Demo::parse_from(words);
+                return demo::run(library).await;
+            }
+            _ => {
+                if let Some(code) = launch::plugin_subcommand(&before, words, &library).await? {
+                    return Ok(code);
+                }
+            }
+        }
+    }
+    launch::conversation(invocation.without_plugin_flags(), &invocation, library, None).await
+}

@@ -1,1 +1,22 @@
+//! The user's and the project's configuration, in Pi's folders and formats.
+//!
+//! Reading creates nothing. A broken file is an error that names its line, and is never overwritten.
 
+mod context;
+mod dirs;
+mod front_matter;
+mod json;
+mod resources;
+mod settings;
+mod template;
+mod theme;
+mod trust;
+
+pub use context::{ContextFile, context_files};
+pub use dirs::Dirs;
+pub use json::{read_json, read_jsonc, read_text, update_json};
+pub use resources::{Resources, Skill};
+pub use settings::{QueueMode, Settings};
+pub use template::Template;
+pub use theme::{Color, Theme};
+pub use trust::{Trust, project_trust, remember_trust};

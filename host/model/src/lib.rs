@@ -28,7 +28,7 @@ pub use message::{
     ToolResultMessage, UserMessage, deserialize_content, now_ms, text_of,
 };
 pub use model::{Api, Model, ThinkingLevel};
-pub use registry::{ModelsFile, Registry};
+pub use registry::{ModelsFile, Registry, merge_json};
 pub use reply::{Delta, Reply};
 pub use script::{Script, ScriptedCall, ScriptedTurn};
 pub use usage::{Cost, Prices, Usage};

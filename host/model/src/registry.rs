@@ -1,7 +1,9 @@
 //! The models that a user can reach: the catalogue, patched by `models.json`, with their credentials.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
@@ -103,7 +105,7 @@ impl Registry {
             if let Some(url) = &config.base_url {
                 shared["baseUrl"] = url.as_str().into();
             }
-            entries.iter_mut().for_each(|entry| merge(entry, &shared));
+            entries.iter_mut().for_each(|entry| merge_json(entry, &shared));
 
             let usual = catalogue::known(provider)
                 .and_then(|known| catalogue::entries(provider, Some(known.default_model)).pop());
@@ -118,14 +120,14 @@ impl Registry {
             {
                 let api = config.api.as_deref().unwrap_or(usual("api"));
                 let mut entry = json!({"name": model["id"], "api": api, "baseUrl": usual("baseUrl")});
-                merge(&mut entry, &shared);
-                merge(&mut entry, model);
+                merge_json(&mut entry, &shared);
+                merge_json(&mut entry, model);
                 entries.retain(|existing| existing["id"] != entry["id"]);
                 entries.push(entry);
             }
             for entry in &mut entries {
                 if let Some(Patch(patch)) = entry["id"].as_str().and_then(|id| config.model_overrides.get(id)) {
-                    merge(entry, patch);
+                    merge_json(entry, patch);
                 }
             }
         }
@@ -265,7 +267,7 @@ impl Registry {
         let failed = |what: String, why: String| ModelError::fatal(format!("cannot get {what} for {provider}: {why}"));
         let key = match self.key_value(provider) {
             Some((value, source @ (KeySource::AuthFile | KeySource::ModelsFile))) => {
-                let resolved = || self.resolved.lock().unwrap_or_else(PoisonError::into_inner);
+                let resolved = || self.resolved.lock();
                 let kept = resolved().get(provider).cloned().filter(|_| source == KeySource::AuthFile);
                 let key = match kept {
                     Some(key) => key,
@@ -311,10 +313,10 @@ fn best_match(models: Vec<Model>, name: &str) -> Option<Model> {
 }
 
 /// Objects merge field by field; anything else is replaced.
-fn merge(base: &mut Value, patch: &Value) {
+pub fn merge_json(base: &mut Value, patch: &Value) {
     match (base, patch) {
         (Value::Object(base), Value::Object(patch)) => {
-            patch.iter().for_each(|(name, value)| merge(base.entry(name).or_insert(Value::Null), value));
+            patch.iter().for_each(|(name, value)| merge_json(base.entry(name).or_insert(Value::Null), value));
         }
         (base, patch) => *base = patch.clone(),
     }

@@ -1,7 +1,7 @@
 //! A provider that plays prepared replies, for the demo and for testing plugins.
 
+use parking_lot::Mutex;
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -44,7 +44,7 @@ impl Script {
     }
 
     pub fn push(&self, turn: ScriptedTurn) {
-        self.turns.lock().unwrap_or_else(PoisonError::into_inner).push_back(turn);
+        self.turns.lock().push_back(turn);
     }
 
     /// The model to select while a script plays. Its name tells the user that it is no real one.
@@ -57,7 +57,7 @@ impl Script {
 #[async_trait]
 impl Provider for Script {
     async fn stream(&self, _: &Request<'_>, _: &mut RequestBuffer, reply: &mut Reply<'_>) -> Result<(), ModelError> {
-        let next = self.turns.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+        let next = self.turns.lock().pop_front();
         let turn = next.unwrap_or_else(|| ScriptedTurn { text: self.afterword.clone(), calls: Vec::new() });
         for word in turn.text.split_inclusive(' ') {
             let block = reply.current_text();

@@ -1,1 +1,24 @@
+//! Runs plugins: WebAssembly components that can do only what the user has granted.
+//!
+//! A [`Package`] is a component with its [`Manifest`]. [`Plugins`] asks for consent, starts each package as a task
+//! with a mailbox, and answers the agent's hooks by writing to them. Each interface in `wit/` has one module under
+//! `imports`, which checks its capability at every call.
 
+mod bindings;
+mod consent;
+mod engine;
+mod hooks;
+mod imports;
+mod instance;
+mod log;
+mod manage;
+mod manifest;
+mod package;
+mod plugin;
+mod plugins;
+mod request;
+
+pub use consent::{Grants, describe_capabilities};
+pub use manifest::{Flag, FlagType, Manifest};
+pub use package::{Bundled, Library, Package, finish_component};
+pub use plugins::{Mode, Options, Plugins};

@@ -6,10 +6,12 @@
 mod effects;
 mod files;
 mod paths;
+mod policy;
 pub mod shell;
 pub mod spawn;
 
 pub use effects::{Access, Action, Command, Doubt, DoubtKind, Effects};
 pub use files::{open_regular, read_regular, write_in_place};
 pub use paths::{Places, git_branch, real_path};
+pub use policy::{Patterns, Policies, Policy};
 pub use spawn::{Launch, Process, Spawner};

@@ -6,6 +6,7 @@
 
 mod helper;
 
+use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
@@ -14,7 +15,6 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
-use std::sync::{Mutex, PoisonError};
 
 pub use helper::serve;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
@@ -108,7 +108,7 @@ impl Spawner {
     }
 
     fn hand_over(&self, descriptors: &[BorrowedFd]) -> io::Result<()> {
-        let mut helper = self.helper.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut helper = self.helper.lock();
         // A command can kill its own parent, so there may be a helper to replace.
         if helper.as_mut().is_some_and(|(_, child)| !matches!(child.try_wait(), Ok(None))) {
             *helper = None;
@@ -141,7 +141,7 @@ impl Spawner {
 
     /// Kills every command, and returns once they are gone.
     pub fn shut_down(&self) {
-        if let Some((socket, mut child)) = self.helper.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some((socket, mut child)) = self.helper.lock().take() {
             drop(socket);
             let _ = child.wait();
         }

@@ -1,0 +1,83 @@
+//! What a tool is.
+
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use pihost_model::{Block, ToolSpec, text_of};
+use serde::Serialize;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::Agent;
+
+/// Neighbouring calls in one reply run together if they are of the same kind, unless that kind is `Alone`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Concurrency {
+    Reader,
+    Parallel,
+    Alone,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ToolOutput {
+    pub content: Vec<Block>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Value>,
+    #[serde(skip)]
+    pub is_error: bool,
+    /// The run ends when every result of a reply sets this.
+    #[serde(skip)]
+    pub terminate: bool,
+}
+
+impl ToolOutput {
+    pub fn success(text: impl Into<String>) -> Self {
+        Self { content: vec![Block::text(text)], ..Self::default() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::success(text) }
+    }
+
+    pub fn aborted() -> Self {
+        Self::error("Operation aborted")
+    }
+
+    pub fn text(&self) -> String {
+        text_of(&self.content)
+    }
+}
+
+pub struct CallContext<'a> {
+    pub agent: &'a Arc<Agent>,
+    /// A tool must return promptly once this is cancelled, and say truly what it did.
+    pub cancel: &'a CancellationToken,
+    /// Takes all of the output so far.
+    pub progress: &'a (dyn Fn(String) + Send + Sync),
+}
+
+#[async_trait]
+pub trait Tool: Send + Sync {
+    /// `arguments` have been checked against the tool's schema.
+    async fn run(&self, arguments: Value, context: &CallContext<'_>) -> ToolOutput;
+}
+
+pub struct ToolEntry {
+    pub spec: ToolSpec,
+    pub concurrency: Concurrency,
+    /// The plugin that offers it. `None` for a built-in.
+    pub owner: Option<String>,
+    pub(crate) tool: Box<dyn Tool>,
+    pub(crate) validator: OnceLock<Result<jsonschema::Validator, String>>,
+}
+
+impl ToolEntry {
+    pub fn new(
+        spec: ToolSpec,
+        concurrency: Concurrency,
+        owner: Option<String>,
+        tool: impl Tool + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self { spec, concurrency, owner, tool: Box::new(tool), validator: OnceLock::new() })
+    }
+}

@@ -1,0 +1,195 @@
+//! The seven built-in tools, with Pi's names and schemas.
+
+mod bash;
+mod capture;
+mod edit;
+mod image;
+mod matching;
+mod read;
+mod search;
+mod seen;
+mod write;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+pub use image::load_image;
+use pihost_model::ToolSpec;
+use pihost_workspace::{Access, Action, Effects, real_path, shell};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::agent::{Agent, Workspace};
+use crate::tool::{CallContext, Concurrency, Tool, ToolEntry, ToolOutput};
+
+/// The most that any built-in tool gives the model at once.
+const MAX_LINES: usize = 2000;
+const MAX_BYTES: usize = 50 * 1024;
+
+pub fn is_built_in_tool(name: &str) -> bool {
+    ["read", "bash", "edit", "write", "grep", "find", "ls"].contains(&name)
+}
+
+pub(crate) fn built_in() -> Vec<Arc<ToolEntry>> {
+    use Concurrency::{Alone, Parallel, Reader};
+    let field = |kind: &str, description: &str| json!({"type": kind, "description": description});
+    let object = |required: &[&str], properties: Value| json!({"type": "object", "properties": properties, "required": required});
+    let spec = |name: &str, description: &str, parameters| ToolSpec {
+        name: name.into(),
+        description: description.into(),
+        parameters,
+    };
+    let path = field("string", "Absolute, or from the working directory");
+    let folder = field("string", "Where to look; default: the working directory");
+    let change = json!({"oldText": field("string", "Exact text that occurs once in the file"), "newText": field("string", "Its replacement")});
+
+    let read = spec(
+        "read",
+        "Read a text file or an image. Gives at most 2000 lines or 50KB; use offset to read on.",
+        object(
+            &["path"],
+            json!({"path": path, "offset": field("number", "First line, from 1"), "limit": field("number", "Most lines")}),
+        ),
+    );
+    let bash = spec(
+        "bash",
+        "Run a bash command in the working directory. Gives the last 2000 lines or 50KB of its output; the rest is saved to a file.",
+        object(
+            &["command"],
+            json!({"command": field("string", "The command"), "timeout": field("number", "Seconds; default 600")}),
+        ),
+    );
+    let edit = spec(
+        "edit",
+        "Replace exact pieces of text in a file. Each oldText is matched against the file as it was before this call, and they must not overlap. All succeed or none does.",
+        object(
+            &["path", "edits"],
+            json!({"path": path, "edits": {"type": "array", "items": object(&["oldText", "newText"], change)}}),
+        ),
+    );
+    let write = spec(
+        "write",
+        "Create a file, or replace all of one. Missing folders are created.",
+        object(&["path", "content"], json!({"path": path, "content": field("string", "The whole file")})),
+    );
+    let grep = spec(
+        "grep",
+        "Search the contents of files, obeying .gitignore. Gives path:line: text.",
+        object(
+            &["pattern"],
+            json!({
+                "pattern": field("string", "A regular expression, as in ripgrep"),
+                "path": folder,
+                "glob": field("string", "Only files that match, such as *.rs"),
+                "ignoreCase": {"type": "boolean"},
+                "literal": field("boolean", "Take the pattern as plain text"),
+                "context": field("number", "Lines to show around each match"),
+                "limit": field("number", "Most matches; default 100"),
+            }),
+        ),
+    );
+    let find = spec(
+        "find",
+        "Find files by name, obeying .gitignore.",
+        object(
+            &["pattern"],
+            json!({"pattern": field("string", "A glob, such as *.rs or src/**/*.ts"), "path": folder, "limit": field("number", "Most results; default 1000")}),
+        ),
+    );
+    let ls = spec(
+        "ls",
+        "List a directory. Directories end in /.",
+        object(&[], json!({"path": folder, "limit": field("number", "Most entries; default 500")})),
+    );
+    vec![
+        ToolEntry::new(read, Reader, None, FileTool(read::read)),
+        ToolEntry::new(bash, Parallel, None, bash::Bash),
+        ToolEntry::new(edit, Alone, None, FileTool(edit::edit)),
+        ToolEntry::new(write, Alone, None, FileTool(write::write)),
+        ToolEntry::new(grep, Reader, None, FileTool(search::grep)),
+        ToolEntry::new(find, Reader, None, FileTool(search::find)),
+        ToolEntry::new(ls, Reader, None, FileTool(search::ls)),
+    ]
+}
+
+/// What a call would do. It goes by the tool's name, so a plugin's `bash` is described as ours would be.
+pub(crate) fn effects(tool: &str, arguments: &Value, workspace: &Workspace) -> Effects {
+    let (places, written) = (&workspace.dirs.places, arguments["path"].as_str().unwrap_or("."));
+    match tool {
+        "read" => Access::new(Action::Read, &locate(workspace, written)).into(),
+        "edit" => Access::new(Action::Write, &locate(workspace, written)).into(),
+        "write" => Access::new(Action::Write, &places.absolute(written)).into(),
+        "grep" => Access::beneath(Action::Read, &locate(workspace, written)).into(),
+        "find" => Access::beneath(Action::List, &locate(workspace, written)).into(),
+        "ls" => Access::new(Action::List, &locate(workspace, written)).into(),
+        _ => effects_by_convention(tool, arguments, workspace),
+    }
+}
+
+/// For `bash`, and for tools that we do not know, which mostly name their arguments as ours do.
+fn effects_by_convention(tool: &str, arguments: &Value, workspace: &Workspace) -> Effects {
+    let (places, script) = (&workspace.dirs.places, arguments["command"].as_str().or(arguments["cmd"].as_str()));
+    let analyze = |script| shell::analyze(script, places, &|name| workspace.spawner.variable(name));
+    let mut effects = script.map(analyze).unwrap_or_default();
+    let says = |verbs: &[&str]| verbs.iter().any(|verb| tool.to_lowercase().contains(verb));
+    let action = match (says(&["delete", "remove"]), says(&["write", "edit", "create"])) {
+        (true, _) => Action::Delete,
+        (_, true) => Action::Write,
+        _ => Action::Read,
+    };
+    let values = ["path", "paths", "file", "files", "file_path", "filePath", "filename"].map(|name| &arguments[name]);
+    let paths =
+        values.into_iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    effects.paths.extend(paths.filter_map(Value::as_str).map(|path| Access::new(action, &places.absolute(path))));
+    effects
+}
+
+/// The path that the model means. One that is missing is tried in the spellings that macOS gives its files.
+fn locate(workspace: &Workspace, written: &str) -> PathBuf {
+    let places = &workspace.dirs.places;
+    let respellings: [fn(&str) -> String; 4] = [
+        |path| path.nfd().collect(),
+        |path| path.replace('\'', "\u{2019}"),
+        |path| path.replace(" AM", "\u{202f}AM").replace(" PM", "\u{202f}PM"),
+        |path| path.replace(char::is_whitespace, " "),
+    ];
+    let literal = places.absolute(written);
+    if literal.exists() {
+        return literal;
+    }
+    respellings.iter().map(|respell| places.absolute(&respell(written))).find(|path| path.exists()).unwrap_or(literal)
+}
+
+/// The real path, unless a guard hides it.
+fn visible(workspace: &Workspace, path: &std::path::Path) -> Result<PathBuf> {
+    let real = real_path(path);
+    if let Some(guard) = workspace.policies.hider(&real) {
+        bail!(
+            "{guard} keeps {} from you. If you need something in it, ask the user.",
+            workspace.dirs.places.short(path)
+        );
+    }
+    Ok(real)
+}
+
+/// Schemas say `number`, as Pi's do, so a count may arrive as `10.0`.
+fn count(number: Option<f64>, default: usize) -> usize {
+    number.filter(|number| *number >= 1.0).map_or(default, |number| number as usize)
+}
+
+/// A tool that does blocking work on files. It always runs to its end, so its result is true even after an abort.
+struct FileTool<A>(fn(A, &Agent, &CancellationToken) -> Result<ToolOutput>);
+
+#[async_trait]
+impl<A: DeserializeOwned + 'static> Tool for FileTool<A> {
+    async fn run(&self, arguments: Value, context: &CallContext<'_>) -> ToolOutput {
+        let (work, agent, cancel) = (self.0, context.agent.clone(), context.cancel.clone());
+        let finished =
+            tokio::task::spawn_blocking(move || work(serde_json::from_value(arguments)?, &agent, &cancel)).await;
+        finished.map_err(Into::into).flatten().unwrap_or_else(|error| ToolOutput::error(format!("{error:#}")))
+    }
+}

@@ -1,0 +1,147 @@
+//! The `bash` tool.
+
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pihost_workspace::{Launch, Process};
+use serde_json::Value;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+
+use super::capture::Capture;
+use crate::agent::Agent;
+use crate::tool::{CallContext, Tool, ToolOutput};
+
+const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
+const MAX_TIMEOUT_SECONDS: f64 = 7.0 * 86_400.0;
+const UPDATE_INTERVAL: Duration = Duration::from_millis(100);
+/// How long the pipe is read after the shell exits, in case a job that it left behind has a last word.
+const GRACE: Duration = Duration::from_millis(100);
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// With no terminal, anything that waits for a person would wait for ever.
+const UNATTENDED: [(&str, &str); 8] = [
+    ("GIT_EDITOR", "true"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("AI_AGENT", "pihost"),
+    ("PI_CODING_AGENT", "true"),
+];
+
+pub(super) struct Bash;
+
+#[async_trait]
+impl Tool for Bash {
+    async fn run(&self, arguments: Value, context: &CallContext<'_>) -> ToolOutput {
+        let seconds = arguments["timeout"].as_f64().filter(|seconds| *seconds > 0.0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+        let launch = launch(arguments["command"].as_str().unwrap_or_default(), context.agent);
+        let process = match context.agent.workspace.spawner.spawn(&launch).await {
+            Ok(process) => process,
+            Err(error) => return ToolOutput::error(format!("Could not start the command: {error}")),
+        };
+        let mut capture = Capture::default();
+        let failure = follow(process, seconds.min(MAX_TIMEOUT_SECONDS), &mut capture, context).await;
+        let (text, details) = capture.finish();
+        let output = match failure {
+            None if text.is_empty() => ToolOutput::success("(no output)"),
+            None => ToolOutput::success(text),
+            Some(failure) if text.is_empty() => ToolOutput::error(failure),
+            Some(failure) => ToolOutput::error(format!("{}\n\n{failure}", text.trim_end_matches('\n'))),
+        };
+        ToolOutput { details, ..output }
+    }
+}
+
+fn launch(command: &str, agent: &Agent) -> Launch {
+    let (settings, places, model) = (&agent.settings, &agent.workspace.dirs.places, agent.model());
+    let on_path = || {
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join("bash")).find(|bash| bash.exists())
+    };
+    let shell = match settings.shell_path.as_deref() {
+        Some(path) if path.contains('/') => places.absolute(path),
+        Some(name) => name.into(),
+        None if Path::new("/bin/bash").exists() => "/bin/bash".into(),
+        None => on_path().unwrap_or_else(|| "sh".into()),
+    };
+    let script = settings
+        .shell_command_prefix
+        .as_ref()
+        .map_or_else(|| command.to_owned(), |prefix| format!("{prefix}\n{command}"));
+    let (thinking, session) = (agent.thinking(), agent.session());
+    let file = session.path().map(Path::to_string_lossy).unwrap_or_default();
+    let about = [
+        ("PI_SESSION_ID", session.header().id.as_str()),
+        ("PI_SESSION_FILE", &file),
+        ("PI_PROVIDER", &model.provider),
+        ("PI_MODEL", &model.id),
+        ("PI_REASONING_LEVEL", thinking.name()),
+    ];
+    Launch {
+        program: shell.to_string_lossy().into(),
+        arguments: vec!["-c".into(), script],
+        cwd: places.cwd.clone(),
+        env: UNATTENDED.iter().chain(&about).map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        ..Launch::default()
+    }
+}
+
+/// Reads until the shell exits, the time is up or the user aborts. Gives the reason if it did not succeed.
+async fn follow(
+    Process { mut stdout, mut exit, .. }: Process,
+    seconds: f64,
+    capture: &mut Capture,
+    context: &CallContext<'_>,
+) -> Option<String> {
+    let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+    let (deadline, mut update_at, mut is_open) = (Instant::now() + Duration::from_secs_f64(seconds), None, true);
+    let failure = loop {
+        tokio::select! {
+            read = stdout.read_buf(&mut chunk), if is_open => {
+                is_open = read.is_ok_and(|length| length > 0);
+                capture.push(&chunk);
+                chunk.clear();
+                update_at = update_at.or(is_open.then(|| Instant::now() + UPDATE_INTERVAL));
+            }
+            () = sleep_until(update_at.unwrap_or(deadline)), if update_at.is_some() => {
+                (context.progress)(capture.so_far());
+                update_at = None;
+            }
+            code = exit.wait() => break match code {
+                Ok(0) => None,
+                Ok(code) => Some(format!("Command exited with code {code}")),
+                Err(error) => Some(format!("Command failed: {error}")),
+            },
+            () = sleep_until(deadline) => break Some(format!("Command timed out after {seconds} seconds")),
+            () = context.cancel.cancelled() => break Some("Command aborted".into()),
+        }
+    };
+    // This kills the process group, unless the shell has already exited.
+    drop(exit);
+
+    let grace = Instant::now() + GRACE;
+    while is_open && let Ok(read) = timeout_at(grace, stdout.read_buf(&mut chunk)).await {
+        is_open = read.is_ok_and(|length| length > 0);
+        capture.push(&chunk);
+        chunk.clear();
+        if Instant::now() > grace {
+            break;
+        }
+    }
+    if is_open {
+        tokio::spawn(discard(stdout));
+    }
+    failure
+}
+
+/// A background job would die of SIGPIPE if its pipe closed, and stall if it filled.
+async fn discard(mut pipe: pipe::Receiver) {
+    let mut chunk = vec![0; CHUNK_BYTES];
+    while pipe.read(&mut chunk).await.is_ok_and(|length| length > 0) {
+        sleep(Duration::from_millis(20)).await;
+    }
+}

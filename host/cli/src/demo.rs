@@ -1,0 +1,75 @@
+//! `pihost demo`: a scripted model drives the real tools and the real guard, in a scratch folder.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use pihost_agent::{Agent, Event};
+use pihost_config::{Dirs, Settings};
+use pihost_model::{Script, ScriptedTurn};
+use pihost_plugin::{Library, Mode};
+use pihost_tui::Terminal;
+use pihost_workspace::{real_path, write_in_place};
+use serde::Deserialize;
+
+use crate::launch::{has_terminal, plugin_options, scripted_setup};
+use crate::print::Style;
+use crate::prompts::Prompt;
+use crate::supervise::{FrontEnd, Launched};
+
+const WORD_PACE: Duration = Duration::from_millis(35);
+
+/// Take an offline tour in a scratch folder. It needs no key, and touches none of your files
+#[derive(Parser)]
+#[command(name = "pihost demo", bin_name = "pihost demo")]
+pub struct Demo;
+
+#[derive(Deserialize)]
+struct Tour {
+    welcome: String,
+    files: BTreeMap<String, String>,
+    prompt: String,
+    replies: Vec<ScriptedTurn>,
+    afterword: String,
+}
+
+pub async fn run(library: Library) -> Result<u8> {
+    run_on(has_terminal().then(Terminal::default), library).await
+}
+
+/// With no terminal, the tour is printed.
+pub async fn run_on(terminal: Option<Terminal>, library: Library) -> Result<u8> {
+    let tour: Tour = yaml_serde::from_str(include_str!("demo.yaml"))?;
+    let scratch = tempfile::Builder::new().prefix("pihost-demo-").tempdir()?;
+    let dirs = scratch_dirs(scratch.path(), &tour.files)?;
+    let script = Arc::new(Script::new(if terminal.is_some() { WORD_PACE } else { Duration::ZERO }, &tour.afterword));
+    tour.replies.into_iter().for_each(|reply| script.push(reply));
+
+    let packages = library.choose(&[], true, &Settings::default(), &dirs.places)?;
+    let (agent, events) = Agent::new(scripted_setup(dirs, script, terminal.is_some())?);
+    agent.emit(Event::Report { text: tour.welcome });
+    let prompts = vec![Prompt { text: tour.prompt, images: Vec::new() }];
+    let (mode, front_end) = match terminal {
+        Some(terminal) => (Mode::Tui, FrontEnd::Tui { terminal, prompts, developed: None }),
+        None => (Mode::Print, FrontEnd::Print(Style::Narration, prompts)),
+    };
+    Launched::new((agent, events), plugin_options(library, mode), packages).supervise(front_end).await
+}
+
+/// A project holding `files`, and a home of its own, under `root`. Only the cache of compiled code is the user's.
+pub fn scratch_dirs(root: &Path, files: &BTreeMap<String, String>) -> Result<Dirs> {
+    let (root, mut dirs) = (root.canonicalize()?, Dirs::discover(None)?);
+    (dirs.places.cwd, dirs.places.home, dirs.agent) =
+        (root.join("project"), root.join("home"), root.join("home/.pi/agent"));
+    fs::create_dir_all(&dirs.places.cwd)?;
+    for (name, text) in files {
+        let path = real_path(&dirs.places.absolute(name));
+        ensure!(path.starts_with(&root), "the file {name} would be outside the scratch folder");
+        write_in_place(&path, text.as_bytes())?;
+    }
+    Ok(dirs)
+}

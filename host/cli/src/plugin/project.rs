@@ -1,0 +1,119 @@
+//! A plugin's source folder: making one, and building it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+use pihost_agent::text::tail;
+use pihost_config::read_text;
+use pihost_plugin::{Manifest, finish_component};
+use pihost_workspace::write_in_place;
+
+/// Each language's template and build script, by their paths under `sdk-guest/`.
+static SDK: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
+const PLACEHOLDER: &str = "my-plugin";
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Language {
+    Rust,
+    #[value(alias = "ts")]
+    Typescript,
+    #[value(alias = "py")]
+    Python,
+    C,
+}
+
+/// Where the compiler's messages go.
+#[derive(PartialEq)]
+pub enum Output {
+    Shown,
+    /// Into the error, if there is one. The terminal is in use.
+    Kept,
+}
+
+impl Language {
+    fn files(self, folder: &str) -> impl Iterator<Item = (&'static str, &'static [u8])> {
+        let prefix = format!("{}/{folder}", ["rust", "typescript", "python", "c"][self as usize]);
+        SDK.iter().filter_map(move |(path, bytes)| Some((path.strip_prefix(&prefix)?, *bytes)))
+    }
+
+    fn of(dir: &Path) -> Option<Self> {
+        let markers =
+            [("Cargo.toml", Self::Rust), ("package.json", Self::Typescript), ("pyproject.toml", Self::Python)];
+        let has_c = || {
+            fs::read_dir(dir)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .any(|entry| entry.path().extension().is_some_and(|ending| ending == "c"))
+        };
+        markers
+            .iter()
+            .find(|(file, _)| dir.join(file).exists())
+            .map(|(_, language)| *language)
+            .or_else(|| has_c().then_some(Self::C))
+    }
+}
+
+pub fn create(name: &str, language: Language) -> Result<String> {
+    Manifest::check_name(name)?;
+    fs::create_dir(name)
+        .with_context(|| format!("cannot create ./{name}. Choose another name, or move what is there"))?;
+    for (path, bytes) in language.files("template/") {
+        let text = String::from_utf8_lossy(bytes);
+        let text = if path.starts_with("pihost-sdk/") { text.into_owned() } else { text.replace(PLACEHOLDER, name) };
+        write_in_place(&std::path::absolute(name)?.join(path), text.as_bytes())?;
+    }
+    Ok(format!(
+        "Wrote ./{name}. Next:\n  pihost plugin test {name}    build it, and try it without a model\n  \
+         pihost plugin dev {name}     use it in a session, rebuilt on each save\n  pihost plugin build {name}   write {name}/{name}.wasm"
+    ))
+}
+
+/// The text of `dir`'s manifest, and what it says.
+pub fn manifest(dir: &Path) -> Result<(String, Manifest)> {
+    let path = dir.join("plugin.yaml");
+    let text = read_text(&path)?.with_context(|| {
+        format!("{} has no plugin.yaml. `pihost plugin new NAME` makes a plugin's folder.", dir.display())
+    })?;
+    Manifest::parse(&text).with_context(|| path.display().to_string()).map(|manifest| (text, manifest))
+}
+
+/// Gives the path of the plugin that it wrote.
+pub fn build(dir: &Path, cache: &Path, output: Output) -> Result<PathBuf> {
+    let (text, manifest) = manifest(dir)?;
+    let unknown = || {
+        format!(
+            "{} has no Cargo.toml, package.json, pyproject.toml or .c file, so its language is unknown",
+            dir.display()
+        )
+    };
+    let (_, script) = Language::of(dir)
+        .with_context(unknown)?
+        .files("build.sh")
+        .next()
+        .context("this pihost lacks that language's build script")?;
+    let (scratch, tools) =
+        (tempfile::tempdir()?, std::env::var_os("PIHOST_TOOLS").map_or_else(|| cache.join("tools"), PathBuf::from));
+    let (script_file, built) = (scratch.path().join("build.sh"), scratch.path().join("built.wasm"));
+    fs::write(&script_file, script)?;
+    fs::create_dir_all(&tools).with_context(|| format!("cannot create {}", tools.display()))?;
+
+    let mut shell = Command::new("sh");
+    shell.arg(script_file).current_dir(dir).env("OUT", &built).env("PIHOST_TOOLS", tools).stdin(Stdio::null());
+    if output == Output::Shown {
+        shell.stdout(std::io::stderr()).stderr(Stdio::inherit());
+    }
+    let finished = shell.output().context("cannot run sh")?;
+    if !finished.status.success() {
+        let said = String::from_utf8_lossy(&[finished.stdout, finished.stderr].concat()).into_owned();
+        bail!("{} did not build\n{}", manifest.name, tail(said.trim_end(), 4000));
+    }
+    ensure!(built.exists(), "the build of {} wrote no WebAssembly", manifest.name);
+    let target = std::path::absolute(dir.join(format!("{}.wasm", manifest.name)))?;
+    write_in_place(&target, &finish_component(&fs::read(built)?, &text)?)
+        .with_context(|| format!("cannot write {}", target.display()))?;
+    Ok(target)
+}

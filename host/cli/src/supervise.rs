@@ -1,0 +1,106 @@
+//! Runs a front end beside the loading plugins, and ends everything in order.
+
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use pihost_agent::{Agent, Event};
+use pihost_plugin::{Options, Package, Plugins};
+use pihost_tui::Terminal;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::plugin::develop;
+use crate::print::{Printer, Style};
+use crate::prompts::Prompt;
+
+/// How long an aborted run may take to save its last results.
+const WIND_DOWN: Duration = Duration::from_secs(2);
+
+pub enum FrontEnd {
+    Tui {
+        terminal: Terminal,
+        prompts: Vec<Prompt>,
+        developed: Option<PathBuf>,
+    },
+    Print(Style, Vec<Prompt>),
+    /// A plugin's subcommand, and its arguments.
+    Subcommand(Vec<String>),
+}
+
+pub struct Launched {
+    pub agent: Arc<Agent>,
+    pub events: UnboundedReceiver<Event>,
+    pub plugins: Arc<Plugins>,
+    pub loading: Pin<Box<dyn Future<Output = Result<()>>>>,
+}
+
+impl Launched {
+    pub fn new(
+        (agent, events): (Arc<Agent>, UnboundedReceiver<Event>),
+        options: Options,
+        packages: Vec<Arc<Package>>,
+    ) -> Self {
+        let (plugins, loading) = Plugins::start(&agent, options, packages);
+        Self { agent, events, plugins, loading: Box::pin(loading) }
+    }
+
+    /// Gives the exit code.
+    pub async fn supervise(self, front_end: FrontEnd) -> Result<u8> {
+        let Self { agent, mut events, plugins, loading } = self;
+        let [mut hangup, mut interrupt, mut terminate] =
+            [signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+        let mut signalled = async || {
+            tokio::select! {
+                _ = hangup.recv() => 129,
+                _ = interrupt.recv() => 130,
+                _ = terminate.recv() => 143,
+            }
+        };
+        let mut printer = Printer::new(if let FrontEnd::Print(style, _) = front_end { style } else { Style::Answer });
+        let working = async {
+            match front_end {
+                FrontEnd::Tui { terminal, prompts, developed } => {
+                    let prompts = prompts.into_iter().map(|prompt| (prompt.text, prompt.images)).collect();
+                    let background = async {
+                        loading.await?;
+                        develop::keep_fresh(developed, &agent, &plugins).await
+                    };
+                    tokio::select! {
+                        biased;
+                        ended = pihost_tui::run(terminal, &agent, &mut events, prompts) => ended.map(|()| 0),
+                        failed = background => failed.map(|never| match never {}),
+                    }
+                }
+                FrontEnd::Print(_, prompts) => {
+                    printer.relay(&mut events, loading).await?;
+                    printer.converse(&agent, &mut events, prompts).await
+                }
+                FrontEnd::Subcommand(words) => {
+                    printer.relay(&mut events, loading).await?;
+                    printer.relay(&mut events, plugins.run_subcommand(&words[0], words[1..].into())).await
+                }
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = working => outcome,
+            code = signalled() => Ok(code),
+        };
+
+        agent.abort();
+        let winding_down = async {
+            let _ = tokio::time::timeout(WIND_DOWN, agent.idle()).await;
+            agent.hooks().session_ending("quit").await;
+            Ok(())
+        };
+        // A second signal means now. Output that nobody reads any more is no reason to fail.
+        tokio::select! {
+            _ = printer.relay(&mut events, winding_down) => {}
+            _ = signalled() => {}
+        }
+        agent.workspace.spawner.shut_down();
+        outcome
+    }
+}

@@ -1,0 +1,60 @@
+//! Where things are.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use pihost_workspace::{Places, real_path};
+
+/// All absolute, with symbolic links resolved.
+#[derive(Clone, Debug)]
+pub struct Dirs {
+    pub places: Places,
+    /// Shared with Pi.
+    pub agent: PathBuf,
+    pub cache: PathBuf,
+}
+
+impl Dirs {
+    /// `agent_dir` is the value of `--agent-dir`.
+    pub fn discover(agent_dir: Option<&str>) -> Result<Self> {
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let cwd = env::current_dir().context("cannot find the current folder. Has it been deleted?")?;
+        let home = real_path(&cwd.join(env::home_dir().context("cannot find your home folder. Set HOME")?));
+        let places = Places { cwd, home };
+        let agent = agent_dir.map(str::to_owned).or_else(|| variable("PI_CODING_AGENT_DIR"));
+        let usual_cache = if cfg!(target_os = "macos") { "~/Library/Caches" } else { "~/.cache" };
+        let cache = variable("XDG_CACHE_HOME").filter(|path| path.starts_with('/'));
+        Ok(Self {
+            agent: real_path(&places.absolute(agent.as_deref().unwrap_or("~/.pi/agent"))),
+            cache: real_path(&places.absolute(cache.as_deref().unwrap_or(usual_cache)).join("pihost")),
+            places,
+        })
+    }
+
+    pub fn project(&self) -> PathBuf {
+        self.places.cwd.join(".pi")
+    }
+
+    /// The folder for what only pihost keeps, such as grants.
+    pub fn own(&self) -> PathBuf {
+        self.agent.join("pihost")
+    }
+
+    /// The folders that configuration comes from, the more specific first.
+    pub fn layers(&self, trusted: bool) -> Vec<PathBuf> {
+        trusted.then(|| self.project()).into_iter().chain([self.agent.clone()]).collect()
+    }
+
+    /// The files that hold model keys.
+    pub fn credentials(&self) -> [PathBuf; 3] {
+        ["auth.json", "models.json", "mcp-auth.json"].map(|name| real_path(&self.agent.join(name)))
+    }
+
+    /// The files and folders that decide what pihost and its plugins may do.
+    pub fn controls(&self) -> Vec<PathBuf> {
+        let of_project = ["settings.json", "mcp.json"].map(|name| self.project().join(name));
+        let linked_out = ["settings.json", "trust.json", "pihost"].map(|name| self.agent.join(name));
+        of_project.iter().chain(&linked_out).chain([&self.agent, &self.cache]).map(|path| real_path(path)).collect()
+    }
+}

@@ -1,0 +1,65 @@
+//! The YAML at the top of a skill or prompt template.
+
+use anyhow::{Result, anyhow};
+use serde::Deserialize;
+
+#[derive(Debug, Default, Deserialize, PartialEq)]
+#[serde(default, rename_all = "kebab-case")]
+pub(crate) struct FrontMatter {
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub disable_model_invocation: bool,
+}
+
+/// Splits a document into its front matter and its body.
+pub(crate) fn split(document: &str) -> Result<(FrontMatter, String)> {
+    let document = document.trim_start_matches('\u{feff}').trim_start();
+    let lines: Vec<&str> = document.lines().collect();
+    let is_fence = |line: &&str| line.trim_end() == "---";
+    let Some(length) =
+        lines.split_first().filter(|(first, _)| is_fence(first)).and_then(|(_, rest)| rest.iter().position(is_fence))
+    else {
+        return Ok((FrontMatter::default(), lines.join("\n").trim().into()));
+    };
+    // The blank first line stands for the fence, so that errors count lines as the file does.
+    let yaml: String = lines[1..=length].iter().map(|line| format!("\n{}", quote_prose(line))).collect();
+    let fields: Option<FrontMatter> =
+        yaml_serde::from_str(&yaml).map_err(|error| anyhow!("in its front matter, {error}"))?;
+    Ok((fields.unwrap_or_default(), lines[length + 2..].join("\n").trim().into()))
+}
+
+/// People write `description: Use when: tests fail` and `argument-hint: [file] [mode]`, which are not YAML.
+fn quote_prose(line: &str) -> String {
+    match line.split_once(": ").map(|(key, value)| (key, value.trim())) {
+        Some((key @ ("description" | "argument-hint"), value))
+            if yaml_serde::from_str::<String>(value).is_err() || value.contains(" #") =>
+        {
+            format!("{key}: {}", serde_json::Value::from(value))
+        }
+        _ => line.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn descriptions_load_as_their_authors_meant_them() {
+        for (written, meant) in [
+            ("description: Use when: tests fail\nargument-hint: [file] [mode]\ncolor: red", "Use when: tests fail"),
+            ("description: >-\n  Two\n  lines", "Two lines"),
+            ("description: \"Quoted: yes\"", "Quoted: yes"),
+            ("description: Fixes issue #4", "Fixes issue #4"),
+        ] {
+            let saved = format!("\u{feff}---\n{written}\n---\n\nBody\n").replace('\n', "\r\n");
+            let (fields, body) = split(&saved).unwrap();
+            assert_eq!((fields.description.as_deref(), body.as_str()), (Some(meant), "Body"));
+        }
+    }
+
+    #[test]
+    fn an_error_names_the_line() {
+        assert!(split("---\nname: a\n*: deny\n---\n").unwrap_err().to_string().contains("line 3"));
+    }
+}

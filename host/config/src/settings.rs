@@ -1,0 +1,148 @@
+//! `settings.json`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use pihost_model::{ThinkingLevel, merge_json};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::dirs::Dirs;
+use crate::json::read_json;
+
+/// The keys that pihost acts on. Any others are left for Pi.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    pub default_provider: Option<String>,
+    pub default_model: Option<String>,
+    pub default_thinking_level: ThinkingLevel,
+    pub model_thinking_levels: BTreeMap<String, ThinkingLevel>,
+    pub default_tools: Option<Vec<String>>,
+    pub steering_mode: QueueMode,
+    pub follow_up_mode: QueueMode,
+    pub compaction: Compaction,
+    pub retry: Retry,
+    http_idle_timeout_ms: Option<Timeout>,
+    pub http_proxy: Option<String>,
+    pub shell_path: Option<String>,
+    pub shell_command_prefix: Option<String>,
+    pub session_dir: Option<String>,
+    pub theme: Option<String>,
+    pub hide_thinking_block: bool,
+    pub(crate) default_project_trust: Option<DefaultTrust>,
+    pub pihost: Own,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QueueMode {
+    #[default]
+    OneAtATime,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DefaultTrust {
+    Ask,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Compaction {
+    pub enabled: bool,
+    pub reserve_tokens: u64,
+    pub keep_recent_tokens: u64,
+}
+
+impl Default for Compaction {
+    fn default() -> Self {
+        Self { enabled: true, reserve_tokens: 16_384, keep_recent_tokens: 20_000 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Retry {
+    pub enabled: bool,
+    pub max_retries: u32,
+    pub base_delay_ms: u64,
+    pub max_agent_delay_ms: u64,
+    pub provider: ProviderRetry,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        let provider = ProviderRetry::default();
+        Self { enabled: true, max_retries: 3, base_delay_ms: 2000, max_agent_delay_ms: 60_000, provider }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ProviderRetry {
+    /// The longest wait that a server may ask for. Zero means any.
+    pub max_retry_delay_ms: u64,
+}
+
+impl Default for ProviderRetry {
+    fn default() -> Self {
+        Self { max_retry_delay_ms: 60_000 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a number of milliseconds, or \"disabled\"")]
+enum Timeout {
+    Milliseconds(u64),
+    Off(Disabled),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Disabled {
+    Disabled,
+}
+
+/// What is under the `pihost` key.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Own {
+    /// Model keys that commands may inherit after all. Only the user's file can set it.
+    pub pass_env: Vec<String>,
+    /// Plugins to load (true), or defaults not to (false), by name or path.
+    pub plugins: IndexMap<String, bool>,
+    /// Named lists of plugins.
+    pub stacks: BTreeMap<String, Vec<String>>,
+}
+
+impl Settings {
+    /// The user's settings, under the project's if it is `trusted`.
+    pub fn load(dirs: &Dirs, trusted: bool) -> Result<Self> {
+        let (user_file, project_file) = (dirs.agent.join("settings.json"), dirs.project().join("settings.json"));
+        let user: Self = read_json(&user_file)?;
+        if !trusted || !project_file.exists() {
+            return Ok(user);
+        }
+        // Each file is first read by itself, while an error can still name its line.
+        read_json::<Self>(&project_file)?;
+        let mut merged = Value::Object(read_json(&user_file)?);
+        merge_json(&mut merged, &Value::Object(read_json(&project_file)?));
+        let mut settings = Self::deserialize(merged)?;
+        (settings.http_proxy, settings.pihost.pass_env) = (user.http_proxy, user.pihost.pass_env);
+        Ok(settings)
+    }
+
+    pub fn http_idle_timeout(&self) -> Duration {
+        match self.http_idle_timeout_ms {
+            Some(Timeout::Milliseconds(0) | Timeout::Off(Disabled::Disabled)) => Duration::MAX,
+            Some(Timeout::Milliseconds(limit)) => Duration::from_millis(limit),
+            None => Duration::from_secs(300),
+        }
+    }
+}

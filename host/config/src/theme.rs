@@ -1,0 +1,117 @@
+//! Themes, in Pi's format.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use palette::{Clamp, FromColor, Okhsl, Oklch, Srgb};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::json::read_text;
+
+const BUILT_IN: [(&str, &str); 2] =
+    [("dark", include_str!("../../../themes/dark.json")), ("light", include_str!("../../../themes/light.json"))];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Color {
+    /// The terminal's own.
+    Default,
+    Indexed(u8),
+    Rgb(u8, u8, u8),
+}
+
+#[derive(Clone, Debug)]
+pub struct Theme {
+    pub name: String,
+    colors: HashMap<String, Color>,
+}
+
+#[derive(Deserialize)]
+struct ThemeFile {
+    name: String,
+    #[serde(default)]
+    vars: HashMap<String, Value>,
+    colors: HashMap<String, Value>,
+}
+
+impl Theme {
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|(name, _)| *name)
+    }
+
+    pub fn built_in(name: &str) -> Option<Self> {
+        Self::parse(BUILT_IN.iter().find(|(built_in, _)| *built_in == name)?.1).ok()
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::parse(&read_text(path)?.unwrap_or_default()).with_context(|| format!("in the theme {}", path.display()))
+    }
+
+    pub fn parse(json: &str) -> Result<Self> {
+        let file: ThemeFile = serde_json::from_str(json)?;
+        let resolve = |(token, value): (&String, &Value)| {
+            let mut chain =
+                std::iter::successors(Some(value), |value| file.vars.get(value.as_str()?)).take(file.vars.len() + 1);
+            let color = chain.by_ref().last().and_then(parse_color);
+            match color {
+                Some(color) => Ok((token.clone(), color)),
+                None => bail!("\"{token}\" is {value}, which is neither a colour nor a variable that leads to one"),
+            }
+        };
+        Ok(Self { colors: file.colors.iter().map(resolve).collect::<Result<_>>()?, name: file.name })
+    }
+
+    /// A token that the theme lacks has the terminal's own colour.
+    pub fn color(&self, token: &str) -> Color {
+        self.colors.get(token).copied().unwrap_or(Color::Default)
+    }
+}
+
+fn parse_color(value: &Value) -> Option<Color> {
+    let Some(text) = value.as_str() else { return Some(Color::Indexed(value.as_u64()?.try_into().ok()?)) };
+    let number = |part: &str| match part.strip_suffix('%') {
+        Some(percent) => percent.parse::<f32>().ok().map(|percent| percent / 100.0),
+        None => part.trim_end_matches("deg").parse().ok(),
+    };
+    let rgb: Srgb<u8> = match text.trim().to_lowercase().strip_suffix(')').and_then(|call| call.split_once('(')) {
+        _ if text.is_empty() => return Some(Color::Default),
+        None => text.strip_prefix('#').filter(|digits| digits.is_ascii())?.parse().ok()?,
+        Some((space, parts)) => {
+            let [a, b, c] = parts.split_whitespace().map(number).collect::<Option<Vec<f32>>>()?[..] else {
+                return None;
+            };
+            match space {
+                "oklch" => Srgb::from_color(Oklch::new(a, b, c)).clamp().into_format(),
+                "okhsl" => Srgb::from_color(Okhsl::new(a, b, c)).clamp().into_format(),
+                _ => return None,
+            }
+        }
+    };
+    Some(Color::Rgb(rgb.red, rgb.green, rgb.blue))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_colour() {
+        let colors = r##"{"a": "#f80", "b": "far", "c": 9, "d": "", "e": "oklch(100% 0 0)", "f": "okhsl(0 0% 0%)"}"##;
+        let theme = Theme::parse(&format!(
+            r##"{{"name": "t", "vars": {{"far": "near", "near": "#010203"}}, "colors": {colors}}}"##
+        ))
+        .unwrap();
+        let expected = [
+            Color::Rgb(255, 136, 0),
+            Color::Rgb(1, 2, 3),
+            Color::Indexed(9),
+            Color::Default,
+            Color::Rgb(255, 255, 255),
+            Color::Rgb(0, 0, 0),
+        ];
+        assert_eq!(["a", "b", "c", "d", "e", "f"].map(|token| theme.color(token)), expected);
+        assert!(Theme::parse(r#"{"name": "t", "vars": {"x": "x"}, "colors": {"a": "x"}}"#).is_err());
+        assert!(Theme::built_in_names().all(|name| Theme::built_in(name).is_some()));
+    }
+}

@@ -1,0 +1,121 @@
+//! Wasmtime's engine, the cache of compiled code, and the clock that interrupts guests.
+
+use std::fs::DirBuilder;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::{Config, Engine};
+
+use crate::bindings::{self, PluginPre};
+use crate::imports::State;
+use crate::package::Package;
+
+/// How long a guest can hold the thread before keys, streams and other plugins get a turn.
+const TICK: Duration = Duration::from_millis(5);
+
+pub(crate) struct Runtime {
+    pub engine: Engine,
+    cache: PathBuf,
+    engine_key: u64,
+    /// Without and with WASI. Most plugins need none, and linking it is a good part of our start-up.
+    linkers: [OnceLock<Linker<State>>; 2],
+    activity: Arc<Activity>,
+    ticker: Thread,
+}
+
+#[derive(Default)]
+struct Activity {
+    calls: AtomicUsize,
+    recent: AtomicBool,
+}
+
+/// Keeps the epoch ticking.
+pub(crate) struct Ticking<'a>(&'a Activity);
+
+impl Drop for Ticking<'_> {
+    fn drop(&mut self) {
+        self.0.calls.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+impl Runtime {
+    pub fn new(cache: &Path) -> Result<Self> {
+        let engine = Engine::new(Config::new().epoch_interruption(true).native_unwind_info(false))?;
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        let activity = Arc::<Activity>::default();
+        let (ticked, watched) = (engine.clone(), activity.clone());
+        let ticker = thread::Builder::new().name("epoch".into()).spawn(move || {
+            loop {
+                // Staying awake for one more tick spares a burst of calls the cost of waking this thread.
+                while watched.recent.swap(false, Ordering::SeqCst) || watched.calls.load(Ordering::SeqCst) > 0 {
+                    thread::sleep(TICK);
+                    ticked.increment_epoch();
+                }
+                thread::park();
+            }
+        })?;
+        let (cache, ticker) = (cache.join("code"), ticker.thread().clone());
+        Ok(Self { engine, cache, engine_key: hasher.finish(), linkers: Default::default(), activity, ticker })
+    }
+
+    pub fn tick(&self) -> Ticking<'_> {
+        self.activity.calls.fetch_add(1, Ordering::SeqCst);
+        self.activity.recent.store(true, Ordering::SeqCst);
+        self.ticker.unpark();
+        Ticking(&self.activity)
+    }
+
+    /// Compiled code runs unchecked, so it is used only from a folder that nobody else can write.
+    fn cache_path(&self, package: &Package) -> Result<PathBuf> {
+        let folder = self.cache.metadata()?;
+        ensure!(
+            folder.uid() == rustix::process::geteuid().as_raw() && folder.mode() & 0o022 == 0,
+            "{} is not private",
+            self.cache.display()
+        );
+        Ok(self.cache.join(format!("{}-{:016x}.cwasm", package.digest, self.engine_key)))
+    }
+
+    #[expect(unsafe_code, reason = "loading native code that we compiled earlier")]
+    pub fn cached(&self, package: &Package) -> Option<Component> {
+        // SAFETY: the folder is private to this user, and `save` puts only whole files in it, by renaming.
+        unsafe { Component::deserialize_file(&self.engine, self.cache_path(package).ok()?) }.ok()
+    }
+
+    /// Blocks for as long as the compiler takes.
+    pub fn compile(&self, package: &Package) -> Result<Component> {
+        Ok(Component::new(&self.engine, &package.wasm)?)
+    }
+
+    pub fn save(&self, package: &Package, component: &Component) -> Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.cache)?;
+        let (path, mut file) = (self.cache_path(package)?, tempfile::NamedTempFile::new_in(&self.cache)?);
+        file.write_all(&component.serialize()?)?;
+        file.as_file().sync_data()?;
+        file.persist(path)?;
+        Ok(())
+    }
+
+    pub fn link(&self, component: &Component) -> Result<PluginPre<State>> {
+        let needs_wasi = component.component_type().imports(&self.engine).any(|(name, _)| name.starts_with("wasi:"));
+        let linker = self.linkers[usize::from(needs_wasi)].get_or_init(|| {
+            let mut linker = Linker::new(&self.engine);
+            bindings::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)
+                .expect("our imports have distinct names");
+            if needs_wasi {
+                wasmtime_wasi::p2::add_to_linker_async(&mut linker).expect("WASI's imports have distinct names");
+            }
+            linker
+        });
+        Ok(PluginPre::new(linker.instantiate_pre(component)?)?)
+    }
+}

@@ -1,0 +1,205 @@
+//! The `files` interface.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pihost_workspace::{Patterns, Places, open_regular, read_regular, real_path, write_in_place};
+
+use super::{Result, State, needs};
+use crate::bindings::wit::files::{Entry, Host};
+use crate::bindings::wit::types::{Error, ErrorKind};
+use crate::manifest::FileScopes;
+use crate::plugin::{Handle, TaskKind};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Read,
+    List,
+    Write,
+}
+
+/// One granted pattern: a folder or file, and what may follow it.
+struct Scope {
+    base: PathBuf,
+    rest: Option<Patterns>,
+}
+
+pub(super) struct Scopes {
+    read: Vec<Scope>,
+    write: Vec<Scope>,
+}
+
+impl Scope {
+    fn new(pattern: &str, places: &Places, purpose: Use) -> Self {
+        let wildcard = pattern.find(['*', '?', '[', '{']);
+        let (base, rest) = pattern
+            .split_at(wildcard.map_or(pattern.len(), |at| pattern[..at].rfind('/').map_or(0, |slash| slash + 1)));
+        let (named, is_users) = (places.absolute(base), pattern.starts_with(['/', '~']));
+        let real = real_path(&named);
+        // The user's own links are followed. A project's could point anywhere, so only one that shares a file is.
+        let is_shared_file =
+            purpose == Use::Read && rest.is_empty() && real.file_name() == named.file_name() && !real.is_dir();
+        let rest = (!rest.is_empty()).then(|| Patterns::new([rest]).unwrap_or_default());
+        Self { base: if is_users || is_shared_file { real } else { named }, rest }
+    }
+
+    fn covers(&self, real: &Path) -> bool {
+        real.strip_prefix(&self.base).is_ok_and(|inside| match &self.rest {
+            Some(rest) => rest.matches(inside) == Some(true),
+            None => inside.as_os_str().is_empty(),
+        })
+    }
+
+    /// Whether anything in this folder could be covered.
+    fn reaches_into(&self, folder: &Path) -> bool {
+        self.rest.is_some() && folder.starts_with(&self.base)
+    }
+}
+
+impl State {
+    fn scopes(&mut self, purpose: Use) -> &[Scope] {
+        let (FileScopes { read, write }, places) =
+            (&self.plugin.capabilities().files, &self.agent.workspace.dirs.places);
+        let resolve = |patterns: &[String], purpose| {
+            patterns.iter().map(|pattern| Scope::new(pattern, places, purpose)).collect()
+        };
+        let scopes = self
+            .file_scopes
+            .get_or_insert_with(|| Scopes { read: resolve(read, Use::Read), write: resolve(write, Use::Write) });
+        if purpose == Use::Write { &scopes.write } else { &scopes.read }
+    }
+
+    /// Why no grant at all reaches `real`.
+    fn out_of_bounds(&self, real: &Path, purpose: Use) -> Option<String> {
+        let workspace = &self.agent.workspace;
+        // `/proc/self/environ` holds every key.
+        if workspace.dirs.credentials().iter().any(|file| file == real) || real.starts_with("/proc") {
+            return Some("No grant reaches credentials.".into());
+        }
+        if purpose == Use::Write
+            && (workspace.dirs.controls().iter().any(|control| real.starts_with(control)) || self.is_guards_file(real))
+        {
+            return Some("No grant can change pihost's own settings, grants or rules.".into());
+        }
+        workspace.policies.hider(real).map(|guard| format!("{guard} hides it, so no grant reaches it."))
+    }
+
+    /// A file that another guard reads by name holds its rules.
+    fn is_guards_file(&self, real: &Path) -> bool {
+        let places = &self.agent.workspace.dirs.places;
+        let loaded = self.plugins.snapshot().into_iter().map(|plugin| plugin.package.clone());
+        let others = loaded
+            .chain(self.plugins.options.library.bundled.iter().cloned())
+            .filter(|package| package.name() != self.plugin.name());
+        let mut guards = others.filter(|package| package.manifest.capabilities.restrict);
+        guards.any(|guard| {
+            guard.manifest.capabilities.files.read.iter().any(|pattern| real_path(&places.absolute(pattern)) == real)
+        })
+    }
+
+    /// The real path, if the plugin may use it so. Scope comes first, so a refusal reveals nothing about the file.
+    fn reach(&mut self, path: &str, purpose: Use) -> Result<PathBuf> {
+        let real = real_path(&self.agent.workspace.dirs.places.absolute(path));
+        let (verb, key) = match purpose {
+            Use::Read => ("read", "read"),
+            Use::List => ("list", "read"),
+            Use::Write => ("write", "write"),
+        };
+        let is_granted = self
+            .scopes(purpose)
+            .iter()
+            .any(|scope| scope.covers(&real) || purpose == Use::List && scope.reaches_into(&real));
+        let grant = || needs(&format!("files: {{{key}: [{:?}]}}", self.agent.workspace.dirs.places.short(&real)));
+        let is_absent = || purpose != Use::Write && real.symlink_metadata().is_err();
+        let refusal = if is_granted && is_absent() {
+            None
+        } else {
+            self.out_of_bounds(&real, purpose).or_else(|| (!is_granted).then(grant))
+        };
+        match refusal {
+            Some(remedy) => Err(self.deny(&format!("{verb} {path}"), &remedy)),
+            None => Ok(real),
+        }
+    }
+
+    fn use_file<T>(
+        &mut self,
+        path: &str,
+        purpose: Use,
+        verb: &str,
+        work: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> Result<(PathBuf, T)> {
+        let real = self.reach(path, purpose)?;
+        let value = work(&real).map_err(|error| {
+            let is_missing = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory);
+            Error {
+                kind: if is_missing { ErrorKind::NotFound } else { ErrorKind::Failed },
+                message: format!("cannot {verb} {path}: {error}"),
+            }
+        })?;
+        self.plugin.log.lock().add("file", &format!("{verb} {}", real.display()));
+        Ok((real, value))
+    }
+
+    pub(super) fn read_file(&mut self, path: &str) -> Result<(PathBuf, Vec<u8>)> {
+        self.use_file(path, Use::Read, "read", |real| read_regular(real, MAX_FILE_BYTES))
+    }
+}
+
+impl Host for State {
+    fn read(&mut self, path: String) -> Result<Vec<u8>> {
+        self.read_file(&path).map(|(_, bytes)| bytes)
+    }
+
+    fn write(&mut self, path: String, bytes: Vec<u8>) -> Result<()> {
+        self.use_file(&path, Use::Write, "write", |real| write_in_place(real, &bytes)).map(drop)
+    }
+
+    fn append(&mut self, path: String, bytes: Vec<u8>) -> Result<()> {
+        let append = |real: &Path| match open_regular(real) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => write_in_place(real, &bytes),
+            checked => checked.and_then(|_| File::options().append(true).open(real)?.write_all(&bytes)),
+        };
+        self.use_file(&path, Use::Write, "append to", append).map(drop)
+    }
+
+    fn entries(&mut self, path: String) -> Result<Vec<Entry>> {
+        let list = |real: &Path| fs::read_dir(real)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+        let (folder, mut paths) = self.use_file(&path, Use::List, "list", list)?;
+        paths.sort();
+        let scopes = self.scopes(Use::List);
+        let sees_all = scopes.iter().any(|scope| scope.covers(&folder));
+        let entry = |path: PathBuf| {
+            let is_directory = path.is_dir();
+            let is_shown =
+                sees_all || scopes.iter().any(|scope| scope.covers(&path) || is_directory && scope.reaches_into(&path));
+            is_shown
+                .then(|| Entry { name: path.file_name().unwrap_or_default().to_string_lossy().into(), is_directory })
+        };
+        Ok(paths.into_iter().filter_map(entry).collect())
+    }
+
+    /// Polling treats a save by renaming, and a file that is not there yet, like any other change.
+    fn watch(&mut self, path: String) -> Result<Handle> {
+        let purpose = if self.agent.workspace.dirs.places.absolute(&path).is_dir() { Use::List } else { Use::Read };
+        let (real, ()) = self.use_file(&path, purpose, "watch", |_| Ok(()))?;
+        let stamp =
+            move || real.symlink_metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+        let mut last = stamp();
+        Ok(self.plugin.spawn(TaskKind::Background, |outbox| async move {
+            loop {
+                tokio::time::sleep(WATCH_INTERVAL).await;
+                let now = stamp();
+                if std::mem::replace(&mut last, now) != now {
+                    outbox.send(()).await;
+                }
+            }
+        }))
+    }
+}

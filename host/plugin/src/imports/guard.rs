@@ -1,0 +1,147 @@
+//! The `guard` interface.
+
+use std::sync::Arc;
+
+use pihost_agent::{Offers, Question, Refusal, ToolLimit, Verdict};
+use pihost_workspace::{self as workspace, Patterns, shell};
+use tokio::sync::oneshot;
+
+use super::{Result, State, invalid, label};
+use crate::bindings::wit::guard::{
+    Access, Action, Command, Doubt, DoubtKind, Effects, Host, Policy, Prompt, Then, ToolCall,
+};
+use crate::bindings::wit::runtime::Mode;
+use crate::plugin::{Handle, TaskKind, Topic};
+use crate::request::Answer;
+
+const MAX_POLICIES: usize = 64;
+const MAX_PATTERNS: usize = 5000;
+
+impl From<&workspace::Effects> for Effects {
+    fn from(effects: &workspace::Effects) -> Self {
+        let position = |at: Option<usize>| at.map(|at| at as u32);
+        let command = |ours: &workspace::Command| Command {
+            words: ours.words.clone(),
+            input: ours.input.clone(),
+            piped_from: position(ours.piped_from),
+        };
+        let access = |ours: &workspace::Access| Access {
+            action: match ours.action {
+                workspace::Action::List => Action::List,
+                workspace::Action::Read => Action::Read,
+                workspace::Action::Write => Action::Write,
+                workspace::Action::Delete => Action::Delete,
+            },
+            path: ours.path.to_string_lossy().into(),
+            named: ours.named.to_string_lossy().into(),
+            recursive: ours.recursive,
+            exists: ours.exists,
+            is_directory: ours.is_directory,
+            command: position(ours.command),
+        };
+        let doubt = |ours: &workspace::Doubt| Doubt {
+            kind: match ours.kind {
+                workspace::DoubtKind::Syntax => DoubtKind::Syntax,
+                workspace::DoubtKind::Program => DoubtKind::Program,
+                workspace::DoubtKind::Script => DoubtKind::Script,
+                workspace::DoubtKind::Read => DoubtKind::Read,
+                workspace::DoubtKind::Write => DoubtKind::Write,
+                workspace::DoubtKind::Delete => DoubtKind::Delete,
+                workspace::DoubtKind::RecursiveDelete => DoubtKind::RecursiveDelete,
+            },
+            text: ours.text.clone(),
+            command: position(ours.command),
+        };
+        Self {
+            commands: effects.commands.iter().map(command).collect(),
+            paths: effects.paths.iter().map(access).collect(),
+            doubts: effects.doubts.iter().map(doubt).collect(),
+        }
+    }
+}
+
+impl State {
+    fn may_restrict(&mut self, attempt: &str) -> Result<()> {
+        self.require(self.plugin.capabilities().restrict, attempt, "restrict")
+    }
+
+    fn refusal(&self, reason: &str, then: Then) -> Refusal {
+        Refusal { guard: self.plugin.name().into(), reason: label(reason), ends_run: then == Then::EndRun }
+    }
+}
+
+impl Host for State {
+    fn on_tool_call(&mut self) -> Result<Handle> {
+        self.may_restrict("judge tool calls")?;
+        self.plugin.books.lock().is_guard = true;
+        Ok(self.plugin.subscribe(Topic::ToolCall))
+    }
+
+    fn take_tool_call(&mut self, handle: Handle) -> Option<ToolCall> {
+        self.take(handle)
+    }
+
+    fn on_prompt(&mut self) -> Result<Handle> {
+        self.may_restrict("judge prompts").map(|()| self.plugin.subscribe(Topic::Prompt))
+    }
+
+    fn on_session_change(&mut self) -> Result<Handle> {
+        self.may_restrict("judge session changes").map(|()| self.plugin.subscribe(Topic::SessionChange))
+    }
+
+    fn take_prompt(&mut self, handle: Handle) -> Option<Prompt> {
+        self.take(handle)
+    }
+
+    fn block(&mut self, reply: Handle, reason: String, then: Then) {
+        self.plugin.answer(reply, Answer::Verdict(Verdict::Block(self.refusal(&reason, then))));
+    }
+
+    fn question(&mut self, reply: Handle, reason: String, refusal: String, then: Then) -> Handle {
+        let (outcome, decided) = oneshot::channel();
+        let question = Question { reason: label(&reason), if_refused: self.refusal(&refusal, then), outcome };
+        self.plugin.answer(reply, Answer::Verdict(Verdict::Ask(question)));
+        self.plugin.spawn(TaskKind::Background, |outbox| async move { outbox.finish(decided.await == Ok(true)) })
+    }
+
+    fn take_outcome(&mut self, handle: Handle) -> Option<bool> {
+        self.take(handle)
+    }
+
+    fn narrow_tools(&mut self, names: Option<Vec<String>>) -> Result<()> {
+        self.may_restrict("narrow the tool set")?;
+        let limit =
+            names.map(|names| Arc::new(ToolLimit(names.iter().take(MAX_PATTERNS).map(|name| label(name)).collect())));
+        let remains = &mut self.plugin.books.lock().remains;
+        remains.retain(|kept| !kept.is::<ToolLimit>());
+        if let Some(limit) = limit {
+            Offers::add(&mut self.agent.offers().limits, &limit);
+            remains.push(limit);
+        }
+        Ok(())
+    }
+
+    fn confine(&mut self, policy: Policy) -> Result<()> {
+        self.may_restrict("hide files")?;
+        if self.policies.len() >= MAX_POLICIES || policy.hidden.len() + policy.except.len() > MAX_PATTERNS {
+            return Err(invalid(format!(
+                "a plugin may add {MAX_POLICIES} policies, of up to {MAX_PATTERNS} patterns each"
+            )));
+        }
+        let (hidden, except) =
+            (Patterns::new(policy.hidden).map_err(invalid)?, Patterns::new(policy.except).map_err(invalid)?);
+        self.policies.push(Arc::new(workspace::Policy { hidden, except }));
+        self.agent.workspace.policies.set(self.plugin.name(), self.policies.clone());
+        Ok(())
+    }
+
+    fn describe(&mut self, script: String) -> Result<Effects> {
+        self.may_restrict("describe a script")?;
+        if self.plugins.options.mode != Mode::Subcommand {
+            return Err(invalid("describe works only while a subcommand runs"));
+        }
+        // Other variables stay unknown, or this would be a way to read them.
+        let variable = |name: &str| std::env::var(name).ok().filter(|_| name == "TMPDIR");
+        Ok((&shell::analyze(&script, &self.agent.workspace.dirs.places, &variable)).into())
+    }
+}

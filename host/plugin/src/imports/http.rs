@@ -1,0 +1,136 @@
+//! The `http` interface.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use pihost_agent::Level;
+use pihost_model::http::{Http, causes};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, StatusCode, Url};
+
+use super::{Result, State, failed, invalid, needs};
+use crate::bindings::wit::http::{Head, Host, Part, Request};
+use crate::plugin::{Handle, Outbox, Plugin, TaskKind};
+
+const MAX_REDIRECTS: usize = 10;
+const IDLE_LIMIT: Duration = Duration::from_secs(300);
+
+struct Outgoing {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+fn is_origin_of(origin: &str, url: &Url) -> bool {
+    Url::parse(origin).is_ok_and(|granted| granted.origin() == url.origin())
+}
+
+/// The attempt and the remedy, if `url` is not granted.
+fn refusal(plugin: &Plugin, url: &Url) -> Option<(String, String)> {
+    let origin = url.origin().ascii_serialization();
+    let is_granted = plugin.capabilities().http.iter().any(|granted| is_origin_of(granted, url));
+    (!is_granted).then(|| (format!("send a request to {origin}"), needs(&format!("http: [{origin:?}]"))))
+}
+
+impl Host for State {
+    fn send(&mut self, request: Request) -> Result<Handle> {
+        let url = Url::parse(&request.url).map_err(|error| invalid(format!("that is not a URL: {error}")))?;
+        if let Some((attempt, remedy)) = refusal(&self.plugin, &url) {
+            return Err(self.deny(&attempt, &remedy));
+        }
+        let mut headers = HeaderMap::new();
+        for (name, value) in request.headers {
+            let name = HeaderName::try_from(name).map_err(invalid)?;
+            // With these a request could reach another site behind the same address, or smuggle a second one.
+            if [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::UPGRADE].contains(&name) {
+                return Err(invalid(format!("the {name} header is set by pihost")));
+            }
+            headers.try_append(name, HeaderValue::try_from(value).map_err(invalid)?).map_err(invalid)?;
+        }
+        let method: Method = request.method.to_uppercase().parse().map_err(invalid)?;
+        if method == Method::CONNECT || method == Method::TRACE {
+            return Err(invalid(format!("{method} is not allowed")));
+        }
+        self.spend("requests", request.body.len())?;
+        let (outgoing, http) =
+            (Outgoing { method, url, headers, body: request.body.into() }, self.plugins.options.http.clone());
+        Ok(self.plugin.spawn(TaskKind::Awaited, |outbox| async move {
+            outbox.finish(exchange(outgoing, http, &outbox).await.map_or_else(Part::Failed, |()| Part::End));
+        }))
+    }
+
+    fn take_part(&mut self, handle: Handle) -> Option<Part> {
+        self.take(handle)
+    }
+}
+
+async fn unless_idle<T>(step: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+    let outcome = tokio::time::timeout(IDLE_LIMIT, step)
+        .await
+        .map_err(|_| failed(format!("the server was silent for {IDLE_LIMIT:?}")))?;
+    outcome.map_err(|error| failed(causes(&error.without_url())))
+}
+
+async fn exchange(mut request: Outgoing, http: Arc<Http>, outbox: &Outbox) -> Result<()> {
+    let plugin = &outbox.plugin;
+    for _ in 0..=MAX_REDIRECTS {
+        let Outgoing { method, url, headers, body } = &request;
+        // A query or a user name may be a secret.
+        plugin.log.lock().add("http", &format!("{method} {}{}", url.origin().ascii_serialization(), url.path()));
+        let sending = http.client(url).map_err(failed)?.request(method.clone(), url.clone()).headers(headers.clone());
+        let mut response = unless_idle(sending.headers(secrets_for(plugin, url)?).body(body.clone()).send()).await?;
+        let status = response.status();
+        if let Some(location) = response.headers().get(header::LOCATION).filter(|_| status.is_redirection()) {
+            request = redirected(request, status, location.to_str().map_err(failed)?, plugin)?;
+            continue;
+        }
+        let headers = response
+            .headers()
+            .iter()
+            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+        outbox.send(Part::Head(Head { status: status.as_u16(), headers: headers.collect() })).await;
+        while let Some(chunk) = unless_idle(response.chunk()).await? {
+            outbox.send(Part::Body(chunk.into())).await;
+        }
+        return Ok(());
+    }
+    Err(failed(format!("more than {MAX_REDIRECTS} redirects")))
+}
+
+fn redirected(mut request: Outgoing, status: StatusCode, location: &str, plugin: &Plugin) -> Result<Outgoing> {
+    let url = request.url.join(location).map_err(failed)?;
+    if let Some((attempt, remedy)) = refusal(plugin, &url) {
+        let denial = plugin.denial(&format!("follow a redirect and {attempt}"), &remedy);
+        plugin.agent.notify(Level::Warning, &denial.message);
+        return Err(denial);
+    }
+    if url.origin() != request.url.origin() {
+        request.headers.remove(header::AUTHORIZATION);
+        request.headers.remove(header::COOKIE);
+    }
+    let keeps_method = matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+    if !keeps_method && request.method != Method::HEAD {
+        (request.method, request.body) = (Method::GET, Bytes::new());
+    }
+    Ok(Outgoing { url, ..request })
+}
+
+/// Worked out afresh for each hop, so that a secret goes only to its own origin.
+fn secrets_for(plugin: &Plugin, url: &Url) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for secret in plugin.capabilities().secrets.iter().filter(|secret| is_origin_of(&secret.origin, url)) {
+        let (name, spawner) = (&secret.variable, &plugin.agent.workspace.spawner);
+        if spawner.withholds(name) {
+            return Err(plugin.denial(&format!("send {name}"), "No grant reaches a model key."));
+        }
+        let value = spawner
+            .variable(name)
+            .ok_or_else(|| failed(format!("the variable {name} is not set, and {} needs it", secret.origin)))?;
+        let mut value = HeaderValue::try_from(format!("{}{}", secret.prefix, value.trim())).map_err(failed)?;
+        value.set_sensitive(true);
+        headers.insert(HeaderName::try_from(&secret.header).map_err(invalid)?, value);
+    }
+    Ok(headers)
+}

@@ -1,0 +1,210 @@
+//! The `steer` interface.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use pihost_agent::{self as agent, Event, Level, Offers};
+use pihost_config::{Skill, Template};
+use pihost_model::{Block, Message, now_ms};
+use pihost_session::Record;
+use pihost_workspace::write_in_place;
+
+use super::{Result, State, failed, invalid, label, parse_json};
+use crate::bindings::wit::steer::{CustomMessage, Delivery, Draft, Hook, Host};
+use crate::package::digest;
+use crate::plugin::{Handle, Topic};
+use crate::request::Answer;
+
+impl From<Delivery> for agent::Delivery {
+    fn from(delivery: Delivery) -> Self {
+        match delivery {
+            Delivery::Steer => Self::Steer,
+            Delivery::FollowUp => Self::FollowUp,
+            Delivery::Quiet => Self::Quiet,
+        }
+    }
+}
+
+impl State {
+    /// `bytes` is the size of what it hands over.
+    fn may_steer(&mut self, attempt: &str, bytes: usize) -> Result<()> {
+        self.require(self.plugin.capabilities().steer, attempt, "steer")?;
+        self.spend("messages and other steering", bytes)
+    }
+
+    /// Work that outlives the plugin, as a reload must. Print mode waits for it, and the user hears if it fails.
+    fn later(&self, work: impl Future<Output = anyhow::Result<()>> + Send + 'static) {
+        let (plugin, hold) = (self.plugin.clone(), self.agent.hold());
+        tokio::spawn(async move {
+            if let Err(error) = work.await {
+                plugin.notify(Level::Error, format!("{error:#}"));
+            }
+            drop(hold);
+        });
+    }
+
+    fn offer_skill(&mut self, path: &Path, text: &str) -> Result<()> {
+        let skill = Arc::new(Skill::parse(path, text).map_err(invalid)?);
+        Offers::add(&mut self.agent.offers().skills, &skill);
+        self.hold(self.plugin.new_handle(), skill);
+        Ok(())
+    }
+}
+
+impl Host for State {
+    fn intercept(&mut self, hook: Hook) -> Result<Handle> {
+        self.may_steer("rewrite what the agent sees", 0)?;
+        Ok(self.plugin.subscribe(Topic::Hook(match hook {
+            Hook::Input => agent::Hook::Input,
+            Hook::SystemPrompt => agent::Hook::SystemPrompt,
+            Hook::Context => agent::Hook::Context,
+            Hook::ToolArguments => agent::Hook::ToolArguments,
+            Hook::ToolResult => agent::Hook::ToolResult,
+            Hook::Compaction => agent::Hook::Compaction,
+        })))
+    }
+
+    fn take_draft(&mut self, handle: Handle) -> Option<Draft> {
+        self.take(handle)
+    }
+
+    fn rewrite(&mut self, reply: Handle, value: String) {
+        self.plugin.answer(reply, Answer::Rewrite(value));
+    }
+
+    fn send_prompt(&mut self, text: String, delivery: Delivery) -> Result<()> {
+        self.may_steer("send a prompt", text.len())?;
+        let agent = self.agent.clone();
+        self.later(async move {
+            agent.hooks().ready().await;
+            agent.send_prompt(&text, Vec::new(), delivery.into()).await
+        });
+        Ok(())
+    }
+
+    fn send_message(&mut self, message: CustomMessage, delivery: Delivery) -> Result<()> {
+        self.may_steer("send a message", message.text.len() + message.details.as_ref().map_or(0, String::len))?;
+        let message = pihost_model::CustomMessage {
+            custom_type: label(&message.kind),
+            content: vec![Block::text(message.text)],
+            display: message.display,
+            details: message.details.as_deref().map(parse_json).transpose()?,
+            timestamp: now_ms(),
+        };
+        self.agent.enqueue(Message::Custom(message), delivery.into()).map_err(failed)
+    }
+
+    fn add_prompt(&mut self, name: String, template: String) -> Result<()> {
+        self.may_steer("add a prompt template", template.len())?;
+        self.check_command_name(&name)?;
+        let template = Arc::new(Template::parse(&name, &template).map_err(invalid)?);
+        Offers::add(&mut self.agent.offers().templates, &template);
+        self.hold(self.plugin.new_handle(), template);
+        Ok(())
+    }
+
+    fn add_skill_file(&mut self, path: String) -> Result<()> {
+        self.may_steer("add a skill", 0)?;
+        let (real, bytes) = self.read_file(&path)?;
+        self.offer_skill(&real, &String::from_utf8_lossy(&bytes))
+    }
+
+    fn add_skill(&mut self, text: String) -> Result<()> {
+        self.may_steer("add a skill", text.len())?;
+        // The model reads a skill from a file. A name made from the text keeps the system prompt stable.
+        let folder = self.agent.workspace.dirs.cache.join("skills").join(&digest(text.as_bytes())[..16]);
+        let path = folder.join(self.plugin.name()).join("SKILL.md");
+        write_in_place(&path, text.as_bytes()).map_err(failed)?;
+        self.offer_skill(&path, &text)
+    }
+
+    fn set_active_tools(&mut self, names: Vec<String>) -> Result<()> {
+        self.may_steer("choose the active tools", 0)?;
+        let mut offers = self.agent.offers();
+        let all = offers.all_tools();
+        if let Some(unknown) = names.iter().find(|name| all.iter().all(|tool| tool.spec.name != **name)) {
+            return Err(invalid(format!("there is no tool {:?}", label(unknown))));
+        }
+        offers.chosen_tools = Some(names);
+        Ok(())
+    }
+
+    fn set_model(&mut self, pattern: String) -> Result<()> {
+        self.may_steer("switch the model", 0)?;
+        self.agent.set_model(&label(&pattern)).map_err(invalid)
+    }
+
+    fn set_thinking(&mut self, level: String) -> Result<()> {
+        self.may_steer("set the thinking level", 0)?;
+        self.agent.set_thinking(level.parse().map_err(invalid)?);
+        Ok(())
+    }
+
+    fn set_editor_text(&mut self, text: String) -> Result<()> {
+        self.may_steer("set the editor's text", text.len())?;
+        self.agent.screen.change().editor_text = Some(text);
+        Ok(())
+    }
+
+    fn set_session_name(&mut self, name: String) -> Result<()> {
+        self.may_steer("name the session", 0)?;
+        self.agent.set_name(&label(&name)).map_err(failed)
+    }
+
+    fn set_label(&mut self, text: Option<String>) -> Result<()> {
+        self.may_steer("label a message", 0)?;
+        let mut session = self.agent.session();
+        let newest = session.branch().rfind(|entry| entry.message().is_some()).map(|entry| entry.id.clone());
+        let target = newest.ok_or_else(|| invalid("there is no message to label"))?;
+        session.append(Record::Label { target, label: text.as_deref().map(label) }).map_err(failed)
+    }
+
+    fn abort(&mut self) -> Result<()> {
+        self.may_steer("abort the run", 0).map(|()| self.agent.abort())
+    }
+
+    fn compact(&mut self, instructions: Option<String>) -> Result<()> {
+        self.may_steer("compact the conversation", 0)?;
+        let agent = self.agent.clone();
+        self.later(async move {
+            // How it went is an event of its own.
+            let _ = agent.compact(instructions.as_deref()).await;
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn new_session(&mut self, first_prompt: Option<String>) -> Result<()> {
+        self.may_steer("start a new session", 0)?;
+        let agent = self.agent.clone();
+        self.later(async move {
+            agent.new_session().await?;
+            match first_prompt {
+                Some(text) => agent.send_prompt(&text, Vec::new(), agent::Delivery::Steer).await,
+                None => Ok(()),
+            }
+        });
+        Ok(())
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        self.may_steer("reload the plugins", 0)?;
+        let plugins = self.plugins.clone();
+        self.later(async move {
+            plugins.agent.idle().await;
+            plugins.reload(None).await
+        });
+        Ok(())
+    }
+
+    fn quit(&mut self) -> Result<()> {
+        self.may_steer("quit pihost", 0)?;
+        let agent = self.agent.clone();
+        self.later(async move {
+            agent.idle().await;
+            agent.emit(Event::Quit);
+            Ok(())
+        });
+        Ok(())
+    }
+}

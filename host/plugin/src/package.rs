@@ -1,0 +1,183 @@
+//! A plugin at rest, and how a name or a path leads to one.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use pihost_config::Settings;
+use pihost_workspace::{Places, read_regular};
+use sha2::{Digest, Sha256};
+use wasm_encoder::{ComponentSection, CustomSection};
+use wasmparser::{Parser, Payload};
+
+use crate::manifest::Manifest;
+
+const MANIFEST_SECTION: &str = "pihost-manifest";
+const MAX_COMPONENT_BYTES: u64 = 256 << 20;
+
+/// A component inside the binary. Its digest and manifest are worked out at build time.
+pub struct Bundled {
+    pub wasm: &'static [u8],
+    pub digest: &'static str,
+    pub manifest: &'static str,
+}
+
+pub struct Package {
+    pub manifest: Manifest,
+    /// SHA-256 of the component, in hex.
+    pub digest: String,
+    pub wasm: Cow<'static, [u8]>,
+    /// `None` for a bundled plugin.
+    pub path: Option<PathBuf>,
+}
+
+impl Package {
+    pub fn name(&self) -> &str {
+        &self.manifest.name
+    }
+
+    pub fn origin(&self) -> String {
+        self.path.as_ref().map_or_else(|| "bundled".into(), |path| path.display().to_string())
+    }
+}
+
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A toolchain may leave the manifest in the component or in a module inside it. The last one counts.
+fn embedded_manifest(wasm: &[u8]) -> Result<Option<&str>> {
+    let mut found = None;
+    for payload in Parser::new(0).parse_all(wasm) {
+        if let Payload::CustomSection(section) = payload.context("it is damaged. Build or download it again")?
+            && section.name() == MANIFEST_SECTION
+        {
+            found = Some(str::from_utf8(section.data()).context("its manifest is not UTF-8")?);
+        }
+    }
+    Ok(found)
+}
+
+/// Turns a compiler's output into a plugin: a component that carries `manifest`.
+pub fn finish_component(built: &[u8], manifest: &str) -> Result<Vec<u8>> {
+    let mut component = if Parser::is_core_wasm(built) {
+        wit_component::ComponentEncoder::default().validate(true).module(built)?.encode()?
+    } else {
+        built.to_vec()
+    };
+    if embedded_manifest(&component)? != Some(manifest) {
+        CustomSection { name: MANIFEST_SECTION.into(), data: manifest.as_bytes().into() }
+            .append_to_component(&mut component);
+    }
+    Ok(component)
+}
+
+/// The plugins that can be named.
+#[derive(Clone)]
+pub struct Library {
+    pub bundled: Vec<Arc<Package>>,
+}
+
+impl Library {
+    pub fn new(bundled: &'static [Bundled]) -> Result<Self> {
+        let package = |bundled: &Bundled| {
+            let manifest = Manifest::parse(bundled.manifest).context("a bundled plugin's manifest is invalid")?;
+            Ok(Arc::new(Package { manifest, digest: bundled.digest.into(), wasm: bundled.wasm.into(), path: None }))
+        };
+        Ok(Self { bundled: bundled.iter().map(package).collect::<Result<_>>()? })
+    }
+
+    /// A file that is byte for byte a bundled plugin is that plugin.
+    pub fn open(&self, path: &Path) -> Result<Arc<Package>> {
+        let open = || {
+            let wasm = read_regular(path, MAX_COMPONENT_BYTES)?;
+            ensure!(
+                !Parser::is_core_wasm(&wasm),
+                "it is a core WebAssembly module, not a component. Build it with `pihost plugin build`"
+            );
+            ensure!(
+                Parser::is_component(&wasm),
+                "it is not a WebAssembly component. A plugin is the .wasm file that `pihost plugin build` writes"
+            );
+            let digest = digest(&wasm);
+            if let Some(bundled) = self.bundled.iter().find(|bundled| bundled.digest == digest) {
+                return Ok(bundled.clone());
+            }
+            let manifest = embedded_manifest(&wasm)?
+                .context("it has no manifest. Build it with `pihost plugin build`, which embeds plugin.yaml")?;
+            let manifest = Manifest::parse(manifest).context("its manifest is invalid")?;
+            Ok(Arc::new(Package { manifest, digest, wasm: wasm.into(), path: Some(path.into()) }))
+        };
+        open().with_context(|| format!("cannot load the plugin {}", path.display()))
+    }
+
+    /// A bundled plugin's name, or a file.
+    pub fn find(&self, name: &str, places: &Places) -> Result<Arc<Package>> {
+        let (path, named) =
+            (places.absolute(name), |name: &str| self.bundled.iter().find(|bundled| bundled.name() == name).cloned());
+        if [".ts", ".js", ".mjs", ".tsx"].iter().any(|ending| name.ends_with(ending))
+            || name.starts_with("npm:")
+            || name.starts_with("git:")
+        {
+            bail!(
+                "{name} is a Pi extension, and pihost runs only WebAssembly plugins. docs/porting.md shows how to port one; `pihost plugin new NAME --lang typescript` is the first step."
+            );
+        }
+        // `--plugin damage-control.wasm` works even where no such file has been written.
+        match named(name).or_else(|| named(name.strip_suffix(".wasm")?).filter(|_| !path.exists())) {
+            Some(bundled) => Ok(bundled),
+            None if path.exists() => self.open(&path),
+            None => {
+                let names: Vec<_> = self.bundled.iter().map(|bundled| bundled.name()).collect();
+                bail!(
+                    "there is no plugin or file \"{name}\". Give the path of a .wasm file, or one of: {}",
+                    names.join(", ")
+                )
+            }
+        }
+    }
+
+    /// What to load: the defaults and the enabled plugins if `with_enabled`, then those in `named`.
+    pub fn choose(
+        &self,
+        named: &[String],
+        with_enabled: bool,
+        settings: &Settings,
+        places: &Places,
+    ) -> Result<Vec<Arc<Package>>> {
+        let switches = &settings.pihost.plugins;
+        let is_default = |bundled: &&Arc<Package>| bundled.manifest.default && !switches.contains_key(bundled.name());
+        let mut chosen: Vec<_> = self.bundled.iter().filter(is_default).filter(|_| with_enabled).cloned().collect();
+        let enabled = switches.iter().filter(|(_, on)| **on && with_enabled).map(|(name, _)| (name, true));
+        for (name, from_settings) in enabled.chain(named.iter().map(|name| (name, false))) {
+            for member in settings.pihost.stacks.get(name).map_or(std::slice::from_ref(name), Vec::as_slice) {
+                let package = match self.find(member, places) {
+                    Err(error) if from_settings => {
+                        bail!("{error:#}\nIt is enabled in your settings. `pihost plugin disable {name}` turns it off.")
+                    }
+                    found => found?,
+                };
+                match chosen.iter().find(|other| other.name() == package.name()) {
+                    Some(other) if other.digest == package.digest => {}
+                    Some(other) => {
+                        bail!(
+                            "two different plugins are named {}: {} and {}. Leave one out; --no-plugins drops the enabled ones.",
+                            package.name(),
+                            other.origin(),
+                            package.origin()
+                        )
+                    }
+                    None => chosen.push(package),
+                }
+            }
+        }
+        let replaced: Vec<String> = chosen
+            .iter()
+            .filter(|package| package.path.is_none())
+            .filter_map(|package| package.manifest.replaces.clone())
+            .collect();
+        chosen.retain(|package| !replaced.contains(&package.manifest.name));
+        Ok(chosen)
+    }
+}

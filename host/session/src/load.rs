@@ -1,0 +1,230 @@
+//! Reads a session file, whatever has happened to it.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::entry::{Entry, Header, Record, StoredEntry, VERSION};
+
+pub(crate) struct Loaded {
+    pub header: Header,
+    pub entries: Vec<Entry>,
+    pub damage: Vec<String>,
+}
+
+/// The header, and all that follows its line.
+pub(crate) fn split_header(bytes: &[u8]) -> Result<(Header, &[u8])> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
+    let (first, rest) = bytes.split_at(memchr::memchr(b'\n', bytes).map_or(bytes.len(), |end| end + 1));
+    let header = serde_json::from_slice::<Value>(first).ok().filter(|header| header["type"] == "session");
+    let header = header.and_then(|header| Header::deserialize(header).ok());
+    Ok((header.context("it does not start with a session header, so it is not a session file")?, rest))
+}
+
+/// Only LF ends a record: U+2028 and its like appear raw inside strings.
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let ends = memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]);
+    ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end + 1)..end]))
+}
+
+pub(crate) fn parse(bytes: &[u8]) -> Result<Loaded> {
+    let (header, body) = split_header(bytes)?;
+    let first_line = memchr::memchr_iter(b'\n', &bytes[..bytes.len() - body.len()]).count() + 1;
+    let (mut entries, mut positions) = (Vec::<Entry>::new(), HashMap::<String, usize>::new());
+    // A record cut short by a crash is reported once. With entries after it, it matters only if they needed it.
+    let (mut damaged, mut cut_short) = (Vec::new(), None);
+    for (number, line) in (first_line..).zip(lines(body)) {
+        // A crash can leave a run of NULs with the next record straight after it.
+        let record = memchr::memrchr(0, line).map_or(line, |last| &line[last + 1..]).trim_ascii();
+        if record.len() < line.trim_ascii().len() {
+            damaged.push(number);
+        }
+        if record.is_empty() {
+            continue;
+        }
+        let (id, parent_id, record) = match read_entry(record) {
+            Ok((id, parent_id, Some(record))) => (id, parent_id, record),
+            Ok((id, parent_id, None)) => {
+                damaged.push(number);
+                (id, parent_id, Record::Other)
+            }
+            Err(error) if error.is_eof() => {
+                cut_short = Some(number);
+                continue;
+            }
+            Err(_) => {
+                damaged.push(number);
+                continue;
+            }
+        };
+        let previous = entries.len().checked_sub(1);
+        let mut parent = match (&parent_id, previous) {
+            (Some(id), Some(previous)) if entries[previous].id == *id => Some(previous),
+            (id, _) => id.as_ref().and_then(|id| positions.get(id).copied()),
+        };
+        if parent.is_none() && parent_id.is_some() && (cut_short.is_some() || !damaged.is_empty()) {
+            damaged.extend(cut_short);
+            parent = previous;
+        }
+        cut_short = None;
+        positions.insert(id.clone(), entries.len());
+        entries.push(Entry { id, parent, record });
+    }
+
+    damaged.dedup();
+    let mut damage = Vec::new();
+    if let [first, more @ ..] = damaged.as_slice() {
+        let more = if more.is_empty() { String::new() } else { format!(" (and {} more)", more.len()) };
+        damage.push(format!("line {first}{more} is damaged, and what it held is lost. The rest was read."));
+    }
+    damage.extend(
+        cut_short.map(|line| {
+            format!("line {line} is an incomplete record, left by a crash or a full disk, and was skipped.")
+        }),
+    );
+    Ok(Loaded { header, entries, damage })
+}
+
+/// An entry's id, its parent's, and its record unless that is unreadable.
+fn read_entry(line: &[u8]) -> serde_json::Result<(String, Option<String>, Option<Record>)> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Link {
+        r#type: String,
+        id: String,
+        parent_id: Option<String>,
+    }
+
+    let read = |line: &[u8]| {
+        let mut stored: StoredEntry =
+            serde_json::from_slice(line).ok().filter(|entry: &StoredEntry| !entry.id.is_empty())?;
+        Some((
+            std::mem::take(&mut stored.id),
+            stored.parent_id.take(),
+            Some(stored.into_record().unwrap_or(Record::Other)),
+        ))
+    };
+    match read(line).or_else(|| read(&without_lone_surrogates(line))) {
+        Some(entry) => Ok(entry),
+        // Another program's entry type may use our field names in its own way.
+        None => serde_json::from_slice(line)
+            .map(|link: Link| (link.id, link.parent_id, (link.r#type != "message").then_some(Record::Other))),
+    }
+}
+
+/// JavaScript writes half of a surrogate pair when it cuts a string, and Rust's strings cannot hold one.
+fn without_lone_surrogates(line: &[u8]) -> Vec<u8> {
+    let unit =
+        |at: usize| u16::from_str_radix(str::from_utf8(line.get(at..at + 6)?.strip_prefix(b"\\u")?).ok()?, 16).ok();
+    let (mut mended, mut at) = (line.to_vec(), 0);
+    while at < line.len() {
+        at += match (unit(at), unit(at + 6)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 12,
+            (Some(0xD800..=0xDFFF), _) => {
+                mended[at..at + 6].copy_from_slice(b"\\ufffd");
+                6
+            }
+            _ => 1 + usize::from(line[at] == b'\\'),
+        };
+    }
+    mended
+}
+
+/// The file in the current version, if it is in an older one. Lines that are not JSON are kept as they are.
+pub(crate) fn migrate(bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+    let version = split_header(bytes)?.0.version;
+    if version > VERSION {
+        bail!("it is in version {version} of the format, and this pihost knows up to {VERSION}. Upgrade pihost");
+    }
+    if version == VERSION {
+        return Ok(None);
+    }
+    let id = |position: u64| json!(format!("{position:08x}"));
+    let (mut migrated, mut position) = (Vec::with_capacity(bytes.len()), 0);
+    for line in
+        lines(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).filter(|line| !line.trim_ascii().is_empty())
+    {
+        match serde_json::from_slice::<Value>(&without_lone_surrogates(line)) {
+            Ok(mut entry @ Value::Object(_)) => {
+                if position == 0 {
+                    entry["version"] = VERSION.into();
+                } else if version < 2 {
+                    (entry["id"], entry["parentId"]) =
+                        (id(position), if position > 1 { id(position - 1) } else { Value::Null });
+                    if let Some(index) =
+                        entry.as_object_mut().and_then(|fields| fields.shift_remove("firstKeptEntryIndex"))
+                    {
+                        entry["firstKeptEntryId"] = id(index.as_u64().unwrap_or(position));
+                    }
+                }
+                if entry["message"]["role"] == "hookMessage" {
+                    entry["message"]["role"] = "custom".into();
+                }
+                serde_json::to_writer(&mut migrated, &entry)?;
+                position += 1;
+            }
+            _ => migrated.extend_from_slice(line),
+        }
+        migrated.push(b'\n');
+    }
+    Ok(Some(migrated))
+}
+
+#[cfg(test)]
+mod tests {
+    use pihost_model::text_of;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::Session;
+
+    fn file(texts: &[&str]) -> String {
+        let entry = |(n, text): (usize, &&str)| {
+            let parent = n.checked_sub(1).map_or("null".into(), |parent| format!("\"{parent}\""));
+            format!(
+                r#"{{"type":"message","id":"{n}","parentId":{parent},"message":{{"role":"user","content":"{text}"}}}}"#
+            ) + "\n"
+        };
+        "{\"type\":\"session\",\"version\":3,\"id\":\"s\"}\n".to_owned()
+            + &texts.iter().enumerate().map(entry).collect::<String>()
+    }
+
+    fn read(bytes: &[u8]) -> (Vec<String>, usize) {
+        let loaded = parse(bytes).unwrap();
+        let session = Session::assemble(loaded.header, loaded.entries, None);
+        (session.context().iter().map(|message| text_of(message.content())).collect(), loaded.damage.len())
+    }
+
+    #[test]
+    fn a_bom_crlf_blank_lines_and_half_a_surrogate_pair_lose_nothing() {
+        let saved = format!("\u{feff}{}", file(&[r"a\ud83d", r"\ud83d\ude00 \\ud83d"]).replace('\n', "\r\n\r\n"));
+        assert_eq!(read(saved.as_bytes()), (vec!["a\u{fffd}".into(), "😀 \\ud83d".into()], 0));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_file_cut_anywhere_keeps_every_whole_record(cut in 40usize..330) {
+            let whole = file(&["日本語", "b\u{2028}", "c"]);
+            let kept = &whole.as_bytes()[..cut.min(whole.len())];
+            let records = kept.windows(3).filter(|end| end == b"\"}}").count();
+            let (texts, warnings) = read(kept);
+            prop_assert_eq!(texts, &["日本語", "b\u{2028}", "c"][..records]);
+            prop_assert_eq!(warnings, usize::from(!kept.ends_with(b"\n") && !kept.ends_with(b"}}") && cut > 40));
+        }
+
+        #[test]
+        fn nuls_anywhere_in_the_middle_keep_both_ends(start in 0usize..170, length in 1usize..170) {
+            let mut bytes = file(&["first", "b", "c", "last"]).into_bytes();
+            let ends: Vec<usize> = memchr::memchr_iter(b'\n', &bytes).collect();
+            let start = (ends[1] + 1 + start).min(ends[3] - 1);
+            bytes[start..(start + length).min(ends[3] + 1)].fill(0);
+            let (texts, warnings) = read(&bytes);
+            prop_assert_eq!((texts[0].as_str(), texts[texts.len() - 1].as_str(), warnings), ("first", "last", 1));
+        }
+    }
+}

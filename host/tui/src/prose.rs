@@ -1,0 +1,124 @@
+//! Markdown that is still being written. Finished blocks are laid out once, so a frame costs the same at any length.
+
+use pihost_config::Theme;
+use ratatui::style::Style;
+
+use crate::markdown;
+use crate::wrap::Row;
+
+/// A list with no blank line in it is finished in pieces of about this size.
+const LONG_BLOCK_BYTES: usize = 4096;
+
+#[derive(Default)]
+pub(crate) struct Prose {
+    /// How much of the text, and how many of the rows, will not change again.
+    settled_bytes: usize,
+    settled_rows: usize,
+    scanned_bytes: usize,
+    after_blank: bool,
+    /// The marker of the open code fence, if the text is inside one.
+    fence: Option<String>,
+}
+
+impl Prose {
+    /// Brings `rows` up to date with `text`, which has only grown since the last call.
+    pub fn extend(&mut self, rows: &mut Vec<Row>, text: &str, width: usize, theme: &Theme, base: Style) {
+        let add_block = |rows: &mut Vec<Row>, block: &str, spaced: bool| {
+            let rendered = markdown::render(block, width, theme, base);
+            let is_spaced = spaced && !rendered.is_empty();
+            rows.extend(rendered.into_iter().chain(is_spaced.then(Row::default)));
+        };
+        rows.truncate(self.settled_rows);
+        for line in text[self.scanned_bytes..].split_inclusive('\n').filter(|line| line.ends_with('\n')) {
+            let (start, is_blank) = (self.scanned_bytes, line.trim().is_empty());
+            self.scanned_bytes += line.len();
+            let marker = ['`', '~'].map(|mark| &line[..line.len() - line.trim_start_matches(mark).len()]);
+            let marker = marker.into_iter().find(|marker| marker.len() >= 3 && !line[marker.len()..].contains('`'));
+            let is_long = start - self.settled_bytes > LONG_BLOCK_BYTES && !line.starts_with('|');
+            match (&self.fence, marker) {
+                (Some(open), _) if closes(line, open) => {
+                    rows.push(Row::default());
+                    (self.fence, self.settled_bytes) = (None, self.scanned_bytes);
+                }
+                (Some(_), _) => {
+                    rows.extend(markdown::code_line(line.trim_end_matches(['\r', '\n']), width, theme));
+                    self.settled_bytes = self.scanned_bytes;
+                }
+                (None, Some(marker)) => {
+                    add_block(rows, &text[self.settled_bytes..start], true);
+                    (self.fence, self.settled_bytes) = (Some(marker.into()), self.scanned_bytes);
+                }
+                (None, None) if (self.after_blank || is_long) && !line.starts_with(char::is_whitespace) => {
+                    add_block(rows, &text[self.settled_bytes..start], self.after_blank);
+                    self.settled_bytes = start;
+                }
+                (None, None) => {}
+            }
+            self.after_blank = is_blank;
+        }
+        self.settled_rows = rows.len();
+        match (&self.fence, &text[self.settled_bytes..]) {
+            (Some(open), rest) if rest.is_empty() || closes(rest, open) => {}
+            (Some(_), rest) => rows.extend(markdown::code_line(rest, width, theme)),
+            (None, rest) => add_block(rows, rest, false),
+        }
+    }
+}
+
+fn closes(line: &str, open: &str) -> bool {
+    let marker = line.trim();
+    marker.starts_with(open) && marker.chars().all(|mark| open.starts_with(mark)) && !line.starts_with("    ")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn shown(text: &str, step: usize) -> Vec<String> {
+        let (mut prose, mut rows, theme) = (Prose::default(), Vec::new(), Theme::built_in("dark").unwrap());
+        for end in (0..text.len()).step_by(step).chain([text.len()]) {
+            prose.extend(&mut rows, &text[..text.floor_char_boundary(end)], 20, &theme, Style::new());
+        }
+        rows.iter().map(|row| row.to_string().trim_end().to_owned()).collect()
+    }
+
+    #[test]
+    fn each_kind_of_block() {
+        let text = "# Title\n\nSee [it](u), **now**.\n\n1. one\n   - in\n2. two\n\n```rs\nlet a;\n\nb\n```\n> said\n\n|a|bb|\n|-|-|\n|c|d|";
+        let rows = [
+            "Title",
+            "",
+            "See it (u), now.",
+            "",
+            "1. one",
+            "   - in",
+            "2. two",
+            "",
+            "  let a;",
+            "",
+            "  b",
+            "",
+            "│ said",
+            "",
+            "a │ bb",
+            "──┼───",
+            "c │ d",
+        ];
+        assert_eq!(shown(text, 1000), rows);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), cases: 64, ..ProptestConfig::default() })]
+
+        #[test]
+        fn streaming_ends_as_the_whole_text_would(
+            pieces in prop::collection::vec(prop::sample::select(vec!["語", "a b", "\n", "\n\n", "```", "~~~", "- ", "> ", "|", "  ", "*"]), 0..30),
+            step in 1usize..6,
+        ) {
+            prop_assert_eq!(shown(&pieces.concat(), step), shown(&pieces.concat(), 1000));
+        }
+    }
+}

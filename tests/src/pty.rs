@@ -1,0 +1,147 @@
+//! pihost on a pseudo-terminal, with an emulator that shows what a person would see.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rustix::fs::OFlags;
+use rustix::process::{Pid, Signal};
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, LocalModes, Winsize};
+
+use crate::{PATIENCE, wait_until};
+
+pub struct Pty {
+    master: File,
+    child: Child,
+    /// The emulator, and every byte that it has been sent.
+    seen: Arc<Mutex<(vt100::Parser, Vec<u8>)>>,
+}
+
+fn emulator(columns: u16, rows: u16) -> vt100::Parser {
+    vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 1000)
+}
+
+impl Pty {
+    pub fn start(mut command: Command, columns: u16, rows: u16) -> Self {
+        let master = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
+        pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
+        termios::tcsetwinsize(&master, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let name = pty::ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+        let slave =
+            || File::options().read(true).write(true).custom_flags(OFlags::NOCTTY.bits() as i32).open(&name).unwrap();
+        command.stdin(slave()).stdout(slave()).stderr(slave());
+        // SAFETY: both are plain system calls, which are safe between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+            })
+        };
+        let (child, seen) = (command.spawn().unwrap(), Arc::new(Mutex::new((emulator(columns, rows), Vec::new()))));
+        let (mut reader, shared) = (master.try_clone().unwrap(), seen.clone());
+        std::thread::spawn(move || {
+            let mut chunk = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = reader.read(&mut chunk) {
+                let (parser, bytes) = &mut *shared.lock().unwrap();
+                parser.process(&chunk[..length]);
+                bytes.extend_from_slice(&chunk[..length]);
+            }
+        });
+        Self { master, child, seen }
+    }
+
+    /// The rows on the screen.
+    pub fn screen(&self) -> String {
+        self.seen.lock().unwrap().0.screen().rows(0, u16::MAX).map(|row| row.trim_end().to_owned() + "\n").collect()
+    }
+
+    /// Everything written to the terminal so far, escape sequences included.
+    pub fn raw(&self) -> String {
+        String::from_utf8_lossy(&self.seen.lock().unwrap().1).into()
+    }
+
+    /// Row and column.
+    pub fn cursor(&self) -> (u16, u16) {
+        self.seen.lock().unwrap().0.screen().cursor_position()
+    }
+
+    #[track_caller]
+    pub fn wait_for_screen(&self, what: &str, condition: impl Fn(&str) -> bool) -> String {
+        let started = Instant::now();
+        loop {
+            let screen = self.screen();
+            if condition(&screen) {
+                return screen;
+            }
+            assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}. The screen:\n{screen}");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// Gives the screen once it shows `text`.
+    #[track_caller]
+    pub fn wait_for(&self, text: &str) -> String {
+        self.wait_for_screen(&format!("{text:?}"), |screen| screen.contains(text))
+    }
+
+    #[track_caller]
+    pub fn wait_until_gone(&self, text: &str) -> String {
+        self.wait_for_screen(&format!("{text:?} to go"), |screen| !screen.contains(text))
+    }
+
+    /// Types keys, once pihost has the terminal. Enter is `\r`.
+    #[track_caller]
+    pub fn send(&self, keys: &str) {
+        self.wait_for_screen("raw mode", |_| !self.echoes());
+        (&self.master).write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// Unlike a bare `\x1b`, it cannot run together with the next key.
+    pub fn escape(&self) {
+        self.send("\x1b[27u");
+    }
+
+    #[track_caller]
+    pub fn submit(&self, prompt: &str) {
+        self.send(&format!("{prompt}\r"));
+    }
+
+    pub fn resize(&self, columns: u16, rows: u16) {
+        self.seen.lock().unwrap().0.screen_mut().set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
+        termios::tcsetwinsize(&self.master, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })
+            .unwrap();
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn echoes(&self) -> bool {
+        termios::tcgetattr(&self.master).unwrap().local_modes.contains(LocalModes::ECHO)
+    }
+
+    /// Whether every mode that pihost changes is as a shell expects it.
+    pub fn is_restored(&self) -> bool {
+        let seen = self.seen.lock().unwrap();
+        let screen = seen.0.screen();
+        let has_mouse = screen.mouse_protocol_mode() != vt100::MouseProtocolMode::None;
+        self.echoes() && !screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste() && !has_mouse
+    }
+
+    #[track_caller]
+    pub fn exit_code(&mut self) -> Option<i32> {
+        wait_until("pihost exits", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap().code()
+    }
+}
+
+impl Drop for Pty {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

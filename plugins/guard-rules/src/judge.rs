@@ -72,7 +72,7 @@ impl<'a> Call<'a> {
             return Some(self.running(at));
         }
         let unparsed = || self.effects.doubts.iter().any(|doubt| doubt.kind == DoubtKind::Syntax);
-        ((regex.about_syntax || unparsed()) && regex.is_in(self.script, None)).then(|| "run this script".into())
+        ((regex.about_syntax || unparsed()) && regex.is_in(self.script)).then(|| "run this script".into())
     }
 
     fn shapes(&self, rule: &Rule, shapes: &[Shape]) -> Option<String> {

@@ -8,9 +8,22 @@ pub struct Regex {
     pub source: String,
     /// Text that every match contains. Looking for it first spares nearly every search.
     needed: Vec<String>,
+    /// The letter pairs of what is needed, options aside.
+    needed_pairs: Pairs,
     /// It is about the shell's own syntax, such as a pipe, which no single command's words would show.
     pub about_syntax: bool,
     engine: Engine,
+}
+
+/// A summary of the pairs of neighbouring letters in some text. Comparing two takes no time.
+#[derive(Clone, Copy)]
+pub struct Pairs(u128);
+
+impl Pairs {
+    pub fn of<'a>(texts: impl IntoIterator<Item = &'a String>) -> Self {
+        let pairs = texts.into_iter().flat_map(|text| text.as_bytes().windows(2));
+        Self(pairs.fold(0, |bits, pair| bits | 1 << (pair[0].wrapping_mul(37).wrapping_add(pair[1]) % 128)))
+    }
 }
 
 enum Engine {
@@ -33,7 +46,13 @@ impl Regex {
             ),
         };
         let needed = needed_text(source).unwrap_or_default();
-        Ok(Self { source: source.into(), about_syntax: is_about_syntax(source, &needed), needed, engine })
+        let needed_pairs = Pairs::of(needed.iter().filter(|needed| !needed.starts_with('-')));
+        Ok(Self { needed_pairs, source: source.into(), about_syntax: is_about_syntax(source, &needed), needed, engine })
+    }
+
+    /// Whether text with these pairs could have the words that a match needs.
+    pub fn could_match_pairs(&self, pairs: Pairs) -> bool {
+        self.needed_pairs.0 & !pairs.0 == 0
     }
 
     /// Whether `text` has the words that a match needs. Options are left out, since they have other spellings.
@@ -41,9 +60,12 @@ impl Regex {
         self.needed.iter().filter(|needed| !needed.starts_with('-')).all(|needed| text.contains(needed.as_str()))
     }
 
-    /// Whether a match starts anywhere but at `skipped`.
-    pub fn is_in(&self, text: &str, skipped: Option<usize>) -> bool {
-        let counts = |start: usize| Some(start) != skipped;
+    pub fn is_in(&self, text: &str) -> bool {
+        self.starts_in(text, |_| true)
+    }
+
+    /// Whether a match starts at a position that `counts`.
+    pub fn starts_in(&self, text: &str, counts: impl Fn(usize) -> bool) -> bool {
         self.needed.iter().all(|needed| text.contains(needed.as_str()))
             && match &self.engine {
                 Engine::Linear(regex) => regex.find_iter(text).any(|found| counts(found.start())),
@@ -124,7 +146,7 @@ mod tests {
             let source: String = (0..4).map(|place| pieces[number / pieces.len().pow(place) % pieces.len()]).collect();
             let (Ok(ours), Ok(reference)) = (Regex::new(&source), regress::Regex::new(&source)) else { continue };
             for text in texts {
-                assert_eq!(ours.is_in(text, None), reference.find(text).is_some(), "/{source}/ on {text:?}");
+                assert_eq!(ours.is_in(text), reference.find(text).is_some(), "/{source}/ on {text:?}");
             }
         }
     }

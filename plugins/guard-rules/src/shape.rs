@@ -37,6 +37,7 @@ fn holds(condition: &str, line: &Line, paths: &[&Access], script: &str) -> bool 
     condition.split('|').any(|choice| match choice {
         "@sql" => texts().any(sql::destroys),
         "@embedded-sql" => texts().flat_map(sql::embedded).any(sql::destroys),
+        "@secret" => script.split(line.program).skip(1).any(prints_secret),
         "@folder" => paths.iter().any(|access| access.action == Action::Write && access.recursive),
         _ if choice.starts_with('$') => script.contains(&choice[1..]),
         _ if choice.starts_with('-') => line.has(choice),
@@ -45,6 +46,19 @@ fn holds(condition: &str, line: &Line, paths: &[&Access], script: &str) -> bool 
             None => line.operands.iter().any(|operand| wildcard::matches(choice, operand.text)),
         },
     })
+}
+
+/// This reads the script, since in the command's words the variable has become its value.
+fn prints_secret(after_program: &str) -> bool {
+    let is_secret = |after_dollar: &str| {
+        let name = after_dollar.trim_start_matches('{');
+        let (name, rest) =
+            name.split_at(name.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(name.len()));
+        wildcard::is_among("*_API_KEY *_TOKEN *SECRET* *PASSWORD", name) && !rest.starts_with(":+")
+    };
+    let arguments = after_program.split([';', '&', '\n']).next().unwrap_or_default();
+    let mut expanded = arguments.split('\'').step_by(2).flat_map(|unquoted| unquoted.split('$').skip(1));
+    !arguments.contains(['|', '>']) && expanded.any(is_secret)
 }
 
 /// Whether the operands start with `verbs`, leaving aside any that could be an option's value.

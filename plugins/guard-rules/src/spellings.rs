@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use crate::line::{Line, cluster};
-use crate::regex::Regex;
+use crate::regex::{Pairs, Regex};
 use crate::sql;
 use crate::wildcard::is_among;
 
@@ -41,6 +41,7 @@ pub struct Spellings<'a> {
     line: &'a Line<'a>,
     /// The command as written but without its data, then its input, then both with SQL in capitals.
     plain: Vec<String>,
+    pairs: Pairs,
     reordered: OnceCell<Vec<String>>,
 }
 
@@ -73,11 +74,14 @@ impl<'a> Spellings<'a> {
         let quoted = line.arguments.iter().filter(|word| word.contains(' ') && plain[0].contains(word.as_str()));
         let statements: Vec<String> = quoted.chain(&plain[1..]).map(|text| sql::with_capitals(text) + ";").collect();
         plain.extend(statements);
-        Self { line, plain, reordered: OnceCell::new() }
+        Self { line, pairs: Pairs::of(&plain), plain, reordered: OnceCell::new() }
     }
 
     pub fn match_with(&self, regex: &Regex) -> bool {
-        let is_in = |text: &String| regex.is_in(text, self.namesake_in(text));
+        if !regex.could_match_pairs(self.pairs) {
+            return false;
+        }
+        let is_in = |text: &String| regex.starts_in(text, |start| Some(start) != self.namesake_in(text));
         self.plain.iter().any(is_in)
             || regex.could_match_words(&self.plain[0])
                 && !is_among(WRAPPERS, self.line.program)
@@ -85,9 +89,8 @@ impl<'a> Spellings<'a> {
     }
 
     fn namesake_in(&self, text: &str) -> Option<usize> {
-        let verb = self.line.operands.iter().take(MAX_VERBS).find(|verb| NAMESAKES.contains(verb.text))?;
-        let is_namesake = is_among(NAMESAKES, verb.text) && self.line.has_verbs();
-        is_namesake.then(|| Some(text.find(&format!(" {}", verb.text))? + 1))?
+        let verb = self.line.operands.iter().take(MAX_VERBS).find(|verb| is_among(NAMESAKES, verb.text))?;
+        text.find(&format!(" {}", verb.text)).filter(|_| self.line.has_verbs()).map(|space| space + 1)
     }
 
     /// The command with each option in turn put first, after none or some of the operands.

@@ -8,6 +8,8 @@ use super::words::SOME_NUMBER;
 use super::{ANYWHERE, Analysis, Input, Printed, Word, is_among};
 use crate::paths::lexical;
 
+const MAX_FORMATTED_BYTES: usize = 1 << 20;
+
 impl Analysis<'_> {
     /// Whether `name` is a builtin that changes the shell's state.
     pub(super) fn change_state(&mut self, name: &str, words: &[Word], input: &Input, index: usize) -> bool {
@@ -137,11 +139,24 @@ fn spelled(program: &str, words: &[Word]) -> Printed {
     let text = Some(Word::joined(&words[flags..])).filter(|text| text.known)?.text;
     match (program, words) {
         ("echo", _) => Some(if has('e') { unescape(&text)? } else { text } + if has('n') { "" } else { "\n" }),
-        (_, [format]) if !format.text.contains('%') => unescape(&text),
-        (_, [format, values @ ..]) if format.is(r"%s %s\n") => {
-            let ending = unescape(&format.text[2..])?;
-            Some(values.iter().flat_map(|value| [value.text.as_str(), &ending]).collect())
-        }
+        (_, [format, values @ ..]) => formatted(&unescape(&format.text)?, values),
         _ => None,
     }
+}
+
+/// `printf`, for a format with nothing but `%s`. It is used again until the values run out.
+fn formatted(format: &str, values: &[Word]) -> Printed {
+    let parts: Vec<&str> = format.split("%s").collect();
+    if parts.iter().any(|part| part.contains('%')) || format.len() * values.len() > MAX_FORMATTED_BYTES {
+        return None;
+    }
+    if parts.len() == 1 || values.is_empty() {
+        return Some(parts.concat());
+    }
+    let fill = |values: &[Word]| {
+        let filled =
+            parts.iter().enumerate().flat_map(|(at, part)| [*part, values.get(at).map_or("", |value| &value.text)]);
+        filled.collect::<String>()
+    };
+    Some(values.chunks(parts.len() - 1).map(fill).collect())
 }

@@ -63,7 +63,7 @@ impl Analysis<'_> {
         }
     }
 
-    fn inline(&mut self, code: &str, index: usize) {
+    pub(super) fn inline(&mut self, code: &str, index: usize) {
         let (mut open, mut at) = (Vec::<Call>::new(), 0);
         while let Some(found) = code[at..].find(['(', ')', '\'', '"', '`', '#']).filter(|found| self.afford(found + 64))
         {

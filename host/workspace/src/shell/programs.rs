@@ -68,6 +68,7 @@ impl Analysis<'_> {
                 let output = if name == "wget" { "-O --output-document" } else { "-o --output" };
                 let written = Arguments::parse(words, output).value(output).cloned();
                 self.touch_all(Write, written.as_slice(), false, index);
+                written.iter().for_each(|file| self.remember(file, None, false));
                 let others: Vec<Word> = words.iter().filter(|word| Some(*word) != written.as_ref()).cloned().collect();
                 self.mentioned(&others, false, index);
             }
@@ -93,7 +94,12 @@ impl Analysis<'_> {
     fn remove(&mut self, name: &str, words: &[Word], index: usize) {
         let arguments = Arguments::parse(words, "");
         // An unknown word may turn out to be `-r`, but it is a doubt in any case.
-        self.touch_all(Delete, &arguments.operands, name != "rm" || arguments.has("-r -R --recursive"), index);
+        let recursive = name != "rm" || arguments.has("-r -R --recursive");
+        for file in &arguments.operands {
+            // A pattern such as `*.js` that matched nothing is about files, whatever the options say.
+            let is_kind = file.known && !file.swept && !file.text.contains(ANYWHERE) && file.text.contains("*.");
+            self.touch(Delete, file, recursive && !is_kind, Some(index));
+        }
         // Deleting all that is in a folder loses as much as deleting the folder.
         let swept =
             arguments.operands.iter().filter(|file| file.swept).filter_map(|file| Path::new(&file.text).parent());
@@ -138,6 +144,9 @@ impl Analysis<'_> {
         let arguments = Arguments::parse(&kept, if is_jq { "-f --indent" } else { "-e -f -F -v --expression --file" });
         let files = self.after_script(&arguments, if is_jq { "-f" } else { "-e -f --expression --file" }, index);
         self.touch_all(Read, files, false, index);
+        if name.ends_with("awk") {
+            arguments.operands.iter().take(1).for_each(|code| self.inline(&code.text, index));
+        }
         if arguments.has("-i --in-place --inplace") {
             self.touch_all(Write, files, false, index);
         }
@@ -218,7 +227,7 @@ impl Analysis<'_> {
                 return;
             }
             if is_local(source) {
-                self.touch(if name == "ln" { List } else { Read }, source, recursive, Some(index));
+                self.touch(Read, source, recursive, Some(index));
             }
             // A move takes the name away, but destroys nothing beneath it.
             if name == "mv" || arguments.has("--remove-source-files") {

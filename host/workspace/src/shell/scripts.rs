@@ -67,6 +67,9 @@ impl Analysis<'_> {
         if file.text.starts_with("/dev/fd/") || file.is("/dev/stdin") {
             self.doubt(DoubtKind::Script, "another command's output", Some(index));
         }
+        if self.locate(file).is_some_and(|path| self.written.get(&lexical(&path)) == Some(&None)) {
+            self.doubt(DoubtKind::Script, &file.text, Some(index));
+        }
         self.touch(Action::Read, file, false, Some(index));
         self.follow(file, index);
     }

@@ -64,10 +64,12 @@ impl Analysis<'_> {
                 AndOr::And(pipeline) => printed = append(printed, self.pipeline(pipeline, input)),
                 AndOr::Or(pipeline) => {
                     let failed_cd = self.failed_cd.take();
+                    // Either of `which a || which b` is taken to be the first.
+                    let first = self.effects.commands.last().and_then(|command| command.words.first());
+                    printed = printed.filter(|_| first.is_some_and(|first| first == "which" || first == "command"));
                     self.maybe(|this| _ = this.pipeline(pipeline, input));
                     let last = self.effects.commands.last().and_then(|command| command.words.first());
                     self.failed_cd = failed_cd.filter(|_| last.is_none_or(|last| last != "exit" && last != "return"));
-                    printed = None;
                 }
             }
         }

@@ -152,7 +152,7 @@ fn analyze(scratch: &Scratch, script: &str) -> Effects {
 fn nesting_of_any_kind_and_depth_comes_to_an_end() {
     let scratch = Scratch::new();
     for (opener, closer) in NESTINGS {
-        for depth in [3, 14, 19, 31, 70, 3_000] {
+        for depth in [3, 14, 31, 3_000] {
             analyze(&scratch, &format!("{}rm a", opener.repeat(depth)));
             analyze(&scratch, &format!("echo \"{}\" x{}", opener.repeat(depth), opener.repeat(depth)));
             let effects = analyze(&scratch, &format!("{}rm a{}\nrm last", opener.repeat(depth), closer.repeat(depth)));

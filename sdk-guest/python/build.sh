@@ -48,7 +48,16 @@ fi
 
 # VIRTUAL_ENV keeps the packages of the Python that runs the build out of the component.
 componentize_py() {
-    VIRTUAL_ENV="$PWD/.build" PYTHONPATH="$tools" python3 "$tools/bin/componentize-py" --quiet --wit-path pihost-sdk/wit "$@"
+    log=$(RUST_BACKTRACE=0 VIRTUAL_ENV="$PWD/.build" PYTHONPATH="$tools" \
+        python3 "$tools/bin/componentize-py" --quiet --wit-path pihost-sdk/wit "$@" 2>&1) && return
+    case $log in
+    *"trapping stub: pihost:plugin/"*)
+        fail "a module's top level calls ${log##*pihost:plugin/}, but it runs during the build, with no host.
+Move the call into a handler, or into a function marked @runtime.on_start."
+        ;;
+    # The tool's own traceback comes first. It knows src as /0.
+    *) fail "$(printf '%s\n' "${log#*AssertionError: }" | sed 's|"/0/|"src/|')" ;;
+    esac
 }
 
 # It leaves bytecode beside what it imports, so it gets copies.

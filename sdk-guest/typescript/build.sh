@@ -40,4 +40,11 @@ NODE_PATH="$tools/node_modules" esbuild pihost-sdk/entry.ts --bundle --format=es
     --alias:plugin=./src/index.ts '--external:pihost:*' --sourcemap=external --sources-content=false \
     --outfile=.build/bundle.js --log-level=warning
 { printf 'var PIHOST_SOURCE_MAP = ' && cat .build/bundle.js.map; } >>.build/bundle.js
-jco componentize .build/bundle.js --wit pihost-sdk/wit --disable http fetch-event --out "$OUT" >/dev/null
+
+log=$(jco componentize .build/bundle.js --wit pihost-sdk/wit --disable http fetch-event --out "$OUT" 2>&1) || case $log in
+*"unknown imported function"*)
+    fail "a module's top level calls $(echo "$log" | sed -n 's/.*unknown imported function: //p'), but it runs during the
+build, with no host. Move the call into the default export of src/index.ts."
+    ;;
+*) fail "$(printf '%s\n' "$log" | sed -e '/^    at /d' -e 's|bundle\.js:|.build/&|')" ;;
+esac

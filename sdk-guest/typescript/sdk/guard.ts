@@ -68,5 +68,5 @@ export function confine({ hidden, except = [] }: { hidden: string[]; except?: st
   checked(host.confine)({ hidden, except });
 }
 
-/** What a shell script would do. */
+/** What a shell script would do. Only while a subcommand runs. */
 export const describe = checked(host.describe);

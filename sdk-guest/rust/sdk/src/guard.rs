@@ -163,7 +163,7 @@ pub fn restore_tools() -> Result {
     Ok(host::narrow_tools(None)?)
 }
 
-/// Sets the files that this plugin hides from the model and from plugins. It stays in force if the plugin stops.
+/// Hides files from the built-in file tools and from plugins. Policies add up, and stay in force if the plugin stops.
 pub fn confine(policy: &Policy) -> Result {
     Ok(host::confine(policy)?)
 }

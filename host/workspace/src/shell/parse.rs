@@ -1,18 +1,18 @@
 //! Calls the shell grammar, which recurses and backtracks, only on input that it can finish quickly.
 
-use std::{panic, thread};
+use std::panic;
 
 use brush_parser::{ParserOptions, Token, ast, parse_tokens, uncached_tokenize_str};
+
+use super::pieces::{expansions, name_length};
 
 pub const TOO_DEEP: &str = "the script is nested too deeply to follow";
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_BLOCKS: usize = 20;
 /// The most words in one `[[ ... ]]`, whose tree is as deep as it is long.
 const MAX_TEST_TOKENS: usize = 100;
-/// The tokenizer recurses at each `$(`, `${` and `$[`. With more than these few it gets a stack of its own.
-const FEW_SUBSTITUTIONS: usize = 32;
-const MAX_SUBSTITUTIONS: usize = 4_000;
-const STACK_PER_SUBSTITUTION: usize = 32 << 10;
+/// Encloses the number of a piece of text that the tokenizer is not shown.
+const MASK: char = '\u{e000}';
 const WORK_PER_TOKEN: usize = 32;
 
 /// `afford` is asked before each stage, with the work that it may take.
@@ -20,37 +20,62 @@ pub fn parse(script: &str, mut afford: impl FnMut(usize) -> bool) -> Result<ast:
     if script.len() > MAX_SCRIPT_BYTES {
         return Err("the script is larger than 1 MiB".into());
     }
+    afford(4 * script.len()).then_some(()).ok_or(TOO_DEEP)?;
     let options = ParserOptions { enable_extended_globbing: true, ..ParserOptions::default() };
-    let substitutions = script.split('$').skip(1).filter(|rest| rest.starts_with(['(', '{', '[', '\\'])).count();
-    if substitutions > MAX_SUBSTITUTIONS || !afford(script.len() * (4 + substitutions / 64)) {
-        return Err(TOO_DEEP.into());
-    }
-    // The tokenizer can loop for ever on a here-document that is cut short by the end of the text.
-    let text = format!("{script}\n");
-    let tokenize = || uncached_tokenize_str(&text, &options.tokenizer_options()).map_err(|error| error.to_string());
-    let tokens = if substitutions <= FEW_SUBSTITUTIONS {
-        panic::catch_unwind(tokenize)
-    } else {
-        let roomy = thread::Builder::new().stack_size(substitutions * STACK_PER_SUBSTITUTION);
-        thread::scope(|scope| roomy.spawn_scoped(scope, tokenize).map(|thread| thread.join()))
-            .map_err(|error| error.to_string())?
+    let (text, hidden) = mask(script);
+    let parse = || {
+        let mut tokens =
+            uncached_tokenize_str(&text, &options.tokenizer_options()).map_err(|error| error.to_string())?;
+        for token in &mut tokens {
+            unmask(token, &hidden);
+            defuse(token);
+        }
+        parsing_work(&tokens).filter(|work| afford(*work)).ok_or(TOO_DEEP)?;
+        parse_tokens(&tokens, &options).map_err(|error| error.to_string())
     };
-    let failed = |_| "the shell parser failed".to_owned();
-    let mut tokens = tokens.map_err(failed)??;
-    tokens.iter_mut().for_each(defuse_subscript);
-    if !parsing_work(&tokens).is_some_and(afford) {
-        return Err(TOO_DEEP.into());
-    }
-    panic::catch_unwind(|| parse_tokens(&tokens, &options).map_err(|error| error.to_string())).map_err(failed)?
+    panic::catch_unwind(panic::AssertUnwindSafe(parse)).unwrap_or_else(|_| Err("the shell parser failed".into()))
 }
 
-/// The grammar takes exponential time to see whether `a[b[c[...` is an assignment. Empty quotes in front settle that.
-fn defuse_subscript(token: &mut Token) {
+/// Hides `$(...)` and `${...}` from the tokenizer. It would recurse into them, and it scrambles those that share a line
+/// with the start of a here-document.
+fn mask(script: &str) -> (String, Vec<&str>) {
+    let (mut text, mut hidden, mut copied) = (String::new(), Vec::new(), 0);
+    let mut whole = expansions(script).into_iter().peekable();
+    for (at, mark) in script.match_indices(['$', MASK]) {
+        let end = match whole.next_if(|span| span.start == at) {
+            Some(span) => span.end,
+            None if at < copied => continue,
+            None if mark != "$" => at + mark.len(),
+            // Inside quotes or a document, as far as we can tell. The tokenizer might see it otherwise.
+            None if script[at + 1..].starts_with(['(', '{', '[']) => at + 2,
+            None => continue,
+        };
+        text += &format!("{}{MASK}{}{MASK}", &script[copied..at], hidden.len());
+        hidden.push(&script[at..end]);
+        copied = end;
+    }
+    // The tokenizer loops for ever if the text ends on the line that opens a here-document with an empty tag. A last
+    // backslash would swallow one newline.
+    (text + &script[copied..] + "\n\n", hidden)
+}
+
+fn unmask(token: &mut Token, hidden: &[&str]) {
     if let Token::Word(word, _) = token
-        && word.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_').starts_with('[')
-        && word.starts_with(|letter: char| letter.is_ascii_alphabetic() || letter == '_')
-        && word.matches(['[', '(', '{']).count() > 4
+        && word.contains(MASK)
     {
+        let original = |number: &str| number.parse().ok().and_then(|number: usize| hidden.get(number).copied());
+        let parts = word.split(MASK).enumerate();
+        *word = parts.map(|(at, part)| original(part).filter(|_| at % 2 == 1).unwrap_or(part)).collect();
+    }
+}
+
+/// The grammar takes exponential time to see whether `a[b[c[...` is an assignment, and panics on a huge number before a
+/// redirection. Empty quotes in front make either a plain word.
+fn defuse(token: &mut Token) {
+    let Token::Word(word, _) = token else { return };
+    let name = name_length(word);
+    let is_subscript = name > 0 && word[name..].starts_with('[') && word.matches(['[', '(', '{']).count() > 4;
+    if is_subscript || word.len() > 9 && word.bytes().all(|byte| byte.is_ascii_digit()) {
         word.insert_str(0, "''");
     }
 }

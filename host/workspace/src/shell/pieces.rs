@@ -3,6 +3,13 @@
 //! The grammar's own word parser is no use here: it takes exponential time on nested input, and it ends a substitution
 //! at a parenthesis in a here-document, which is how commit messages are written.
 
+use std::ops::Range;
+
+/// Two bytes that no text holds stand for what has no closer of its own: a whole script, and `((`, inside which `<<` is
+/// a shift.
+const SCRIPT: u8 = 0xFE;
+const SUM: u8 = 0xFF;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Quoting {
     None,
@@ -72,25 +79,39 @@ pub(super) fn name_length(text: &str) -> usize {
 
 /// Where `closer` ends what has just been opened, skipping whatever nests in it.
 fn closing(text: &str, closer: u8) -> Option<usize> {
-    /// Stands for `((`, inside which `<<` is a shift.
-    const SUM: u8 = 0;
+    scan(text, closer, &mut Vec::new())
+}
+
+/// The outermost `$(...)` and `${...}` of a script, as far as it is well formed.
+pub(super) fn expansions(script: &str) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    scan(script, SCRIPT, &mut spans);
+    spans
+}
+
+fn scan(text: &str, closer: u8, expansions: &mut Vec<Range<usize>>) -> Option<usize> {
     let bytes = text.as_bytes();
     let (mut open, mut documents, mut at) = (vec![closer], Vec::new(), 0);
+    // Where the outermost expansion starts, and how much was open then.
+    let mut outermost = None;
     loop {
         let inner = *open.last()?;
-        let (is_code, is_flat) = (inner == b')', inner == b'\'' || inner == b'`');
+        let (is_code, is_flat) = (inner == b')' || inner == SCRIPT, inner == b'\'' || inner == b'`');
         let starts_word = at == 0 || b" \t\n;&|".contains(bytes.get(at - 1)?);
         match &bytes.get(at..)? {
             [] => return None,
             [b'\\', ..] => at += 1,
-            [byte, ..] if *byte == inner && inner != SUM || *byte == b')' && inner == SUM => {
+            [byte, ..] if *byte == inner || *byte == b')' && inner == SUM => {
                 open.pop();
+                expansions.extend(outermost.take_if(|(_, depth)| *depth == open.len()).map(|(start, _)| start..at + 1));
                 if open.is_empty() {
                     return Some(at);
                 }
             }
             _ if is_flat => {}
+            [b'$', b'$', ..] => at += 1,
             [b'$', opener @ (b'(' | b'{'), ..] => {
+                outermost.get_or_insert((at, open.len()));
                 open.push(if *opener == b'(' { b')' } else { b'}' });
                 at += 1;
             }
@@ -103,7 +124,11 @@ fn closing(text: &str, closer: u8) -> Option<usize> {
             }
             [b'\'', ..] => at += 1 + text[at + 1..].find('\'')?,
             [b'(', ..] if inner != b'}' => {
-                open.push(if at == 0 || bytes[at - 1] == b'(' || inner == SUM { SUM } else { b')' })
+                open.push(if inner == SUM || at.checked_sub(1).map_or(closer == b')', |before| bytes[before] == b'(') {
+                    SUM
+                } else {
+                    b')'
+                })
             }
             [b'#', ..] if is_code && starts_word => at += text[at..].find('\n')? - 1,
             [b'<', b'<', b'<', ..] => at += 2,

@@ -70,6 +70,23 @@ fn commands_are_found_wherever_they_hide() {
 }
 
 #[test]
+fn here_documents_end_where_bash_ends_them() {
+    check(&[
+        ("cat <<E > \"$(pwd)/a\"\nx\nE\nrm b", "Write a, Delete b"),
+        ("cat <<E > ${OUT}/a\nx\nE\nrm b", "Write dist/a, Delete b"),
+        ("cat <<E; rm -r ${HOME}\nx\nE", "Delete ~+"),
+        ("cat <<E | tee $(rm a; x)\nx\nE", "Delete a, Write?"),
+        ("echo \"$(cat << 'E'\nit's\nE\n)\"; rm a", "Delete a"),
+        ("echo \"$(cat <<-E | sort\n\t$(rm a)\n\tE\n)\"", "Delete a"),
+        ("cat <<A <<B\nrm a\nA\nrm b\nB\nrm c", "Delete c"),
+        ("(cat <<E\nrm a\nE\n); rm b", "Delete b"),
+        ("echo $((1 << 2)); ((x = 1 << 2))\nrm a", "Delete a"),
+        ("x=$(ls # it's\n); rm a", "Delete a"),
+        ("echo ${x:-a #b}; rm a", "Delete a"),
+    ]);
+}
+
+#[test]
 fn programs_touch_the_right_paths() {
     check(&[
         ("rm link; rm -r link/", "Delete link, Delete .env+"),

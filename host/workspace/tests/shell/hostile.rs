@@ -140,6 +140,7 @@ const FRAGMENTS: &[&str] = &[
     "set ",
     "shift",
     "{...}",
+    "\u{e000}",
 ];
 
 /// On a thread with the stack that tokio gives one.
@@ -182,7 +183,7 @@ fn a_jumble_of_syntax_never_panics() {
         let effects = scratch.analyze(&script);
         let positions = effects.paths.iter().map(|access| access.command).chain(effects.doubts.iter().map(|doubt| doubt.command));
         prop_assert!(positions.flatten().all(|position| position < effects.commands.len() || !effects.doubts.is_empty()));
-        prop_assert!(effects.paths.iter().all(|access| access.path.is_absolute()));
+        prop_assert!(effects.doubts.iter().all(|doubt| doubt.text != "the shell parser failed"));
     });
 }
 
@@ -193,5 +194,16 @@ fn mixed_nesting_stays_within_a_small_stack() {
         let wrap = |inner: String, ((opener, closer), times): &((&str, &str), usize)| opener.repeat(*times) + &inner + &closer.repeat(*times);
         let effects = analyze(&scratch, &levels.iter().fold("rm a".into(), wrap));
         prop_assert!(effects.paths.iter().all(|access| access.path.is_absolute()));
+    });
+}
+
+#[test]
+fn a_jumble_of_here_documents_comes_to_an_end() {
+    let scratch = Scratch::new();
+    assert_eq!(scratch.summary("<<''<<\\"), "Syntax?");
+    let parts: &[&str] =
+        &["<<", "<<", "<<''", "$(", "${", "$((", "@(", ")", "}", "'", "\"", "`", "#", "\n", " ", "E", "\\"];
+    proptest!(seeded(5_000), |(parts in prop::collection::vec(select(parts), 0..12))| {
+        prop_assert!(scratch.analyze(&parts.concat()).doubts.iter().all(|doubt| doubt.text != "the shell parser failed"));
     });
 }

@@ -20,7 +20,7 @@ const WRAPPINGS: &[fn(&str) -> String] = &[
     |script| format!("if true; then {script}; fi"),
     |script| format!("(:; {script}) | wc"),
     |script| format!(": \"$(:; {script})\""),
-    |script| format!("# a comment\n{script}"),
+    |script| format!("# it's a comment\n{script}"),
 ];
 const WORD_PARTS: &[&str] = &[
     "a",

@@ -40,7 +40,7 @@ pub fn start(then: Then) -> Result {
 fn loaded(book: &Rulebook) -> String {
     let counts = [Source::Project, Source::User].map(|source| (book.count(source), source.file()));
     let files = counts.iter().filter(|(count, _)| *count > 0).map(|(count, file)| format!("{count} from {file}, and "));
-    format!("{NAME} rules: {}the built-in ones", files.collect::<String>())
+    format!("rules: {}the built-in ones", files.collect::<String>())
 }
 
 fn judge(book: &Rulebook, call: ToolCall, then: Then) -> Result<Verdict> {
@@ -68,8 +68,7 @@ fn judge(book: &Rulebook, call: ToolCall, then: Then) -> Result<Verdict> {
 fn record(mut entry: Value, action: &str) -> Result {
     if action != "confirmed_by_user" {
         let text = |key: &str| entry[key].as_str().unwrap_or_default();
-        let notice =
-            format!("{NAME} blocked an attempt to {} (rule `{}` in {})", text("input"), text("rule"), text("file"));
+        let notice = format!("blocked an attempt to {} (rule `{}` in {})", text("input"), text("rule"), text("file"));
         ui::warning(notice);
         ui::show(Slot::Status, NAME, view::line(view::span(format!("blocked: {}", text("input"))).color("warning")))?;
     }

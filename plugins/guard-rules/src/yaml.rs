@@ -29,13 +29,22 @@ pub fn parse<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> Result<
         Ok(parsed) => Ok(parsed.unwrap_or_default()),
         Err(error) => {
             let line = error.location().map_or(1, |place| place.line());
-            let hint = if error.to_string().contains("alias") {
-                "; put quotes around a pattern that starts with *"
-            } else {
-                ""
-            };
+            let hint = hint(text.lines().nth(line - 1).unwrap_or_default());
             Err(format!("{name}:{line}: {error}{hint}"))
         }
+    }
+}
+
+/// The parser's own messages do not name these slips, and some of them cannot be seen.
+fn hint(line: &str) -> &'static str {
+    match line.trim_start_matches(' ') {
+        rest if rest.starts_with('\t') => "; indent with spaces, not tabs",
+        rest if rest.starts_with("```") => "; remove the Markdown fence",
+        rest if rest.contains('\u{a0}') => "; the line has a no-break space",
+        rest if ["- *", "[*", ", *", ": *"].iter().any(|start| rest.contains(start)) => {
+            "; put quotes around a pattern that starts with *"
+        }
+        _ => "",
     }
 }
 

@@ -83,6 +83,9 @@ fn a_fault_is_reported_with_its_file_and_line() {
         ("\n\nzeroAccessPaths: [a,, b]\n", 3, "expected"),
         ("zeroAccessPaths:\n  - a\n  -\n", 3, "empty"),
         ("zeroAccessPaths:\n  - *.pem\n", 2, "quote"),
+        ("zeroAccessPaths:\n\t- a\n", 2, "tabs"),
+        ("bashToolPatterns:\n  - pattern:\u{a0}a\n", 2, "no-break space"),
+        ("```yaml\nzeroAccessPaths: [a]\n```\n", 1, "fence"),
         ("- a\n", 1, "bashToolPatterns"),
     ] {
         let error = project.rules("", rules).err().unwrap();

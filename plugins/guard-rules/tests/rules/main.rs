@@ -4,5 +4,6 @@
 
 mod defaults;
 mod files;
+mod other_tools;
 mod project;
 mod sample;

@@ -6,6 +6,9 @@ effect when the plugin starts. Anything else belongs in a handler, or in a funct
 
 from wit_world.imports.types import ErrorKind, Image, Level
 
+from . import _bindings  # noqa: F401
+
+# isort: split
 from . import (
     channels,
     commands,

@@ -1,10 +1,7 @@
 """Errors from the host, and the author's errors on their way to the user."""
 
-import functools
 import traceback
-from collections.abc import Callable
 
-from componentize_py_types import Err
 from wit_world.imports import runtime, ui
 from wit_world.imports.types import Error, Level
 
@@ -20,19 +17,6 @@ class HostError(Exception):
         self.kind = error.kind
 
 
-def checked[**P, R](binding: Callable[P, R]) -> Callable[P, R]:
-    """Make a generated binding raise `HostError`. Its own error is frozen, which breaks `contextlib`."""
-
-    @functools.wraps(binding)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            return binding(*args, **kwargs)
-        except Err as error:
-            raise HostError(error.value) from None
-
-    return call
-
-
 def set_source_root(folder: str) -> None:
     global _source_root
     _source_root = f"{folder}/"
@@ -42,7 +26,7 @@ def describe(error: BaseException) -> str:
     """An exception's message, and the place in the author's code that it came from."""
     if isinstance(error, BaseExceptionGroup):
         return "; ".join(map(describe, error.exceptions))
-    message = f"{type(error).__name__}: {error}".removesuffix(": ")
+    message = f"{type(error).__name__}: {error}".removesuffix(": ").encode(errors="replace").decode()
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file = frame.f_code.co_filename
         if file.startswith(_source_root):

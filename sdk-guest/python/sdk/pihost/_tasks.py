@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 
 from wit_world.imports import runtime
 
-from ._errors import checked, describe, report
+from ._errors import describe, report
 from ._loop import Loop
 
 type MaybeAwaitable[T] = T | Awaitable[T]
@@ -86,7 +86,7 @@ class Subscription:
         self._handle = 0
 
         def begin() -> None:
-            self._handle = checked(start)()
+            self._handle = start()
             loop.listen(self._handle, lambda: dispatch(on_wake(self._handle)))
 
         when_started(begin)

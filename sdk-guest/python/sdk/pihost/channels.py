@@ -7,7 +7,6 @@ from typing import Any
 from wit_world.imports import channels as host
 
 from . import _tasks
-from ._errors import checked
 from ._values import dump
 
 
@@ -20,4 +19,4 @@ def subscribe(channel: str) -> _tasks.Decorator[Callable[[Any, str], object]]:
 
 def publish(channel: str, data: object) -> None:
     """Reaches every subscriber but the sender."""
-    checked(host.publish)(channel, dump(data))
+    host.publish(channel, dump(data))

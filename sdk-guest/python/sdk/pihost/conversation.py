@@ -7,15 +7,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from wit_world.imports import conversation as host
-from wit_world.imports.conversation import Role
+from wit_world.imports.conversation import Role, system_prompt
 
-from ._errors import checked
 from ._tasks import Subscription, subscribe
 from ._values import load_optional
 
 __all__ = ["Call", "Message", "Role", "history", "on_message", "on_text", "system_prompt"]
-
-system_prompt = checked(host.system_prompt)
 
 
 @dataclass
@@ -53,7 +50,7 @@ def _parse(message: host.Message) -> Message:
 
 def history(last: int | None = None) -> list[Message]:
     """The current branch, oldest first: all of it, or only its `last` messages."""
-    return [_parse(message) for message in checked(host.history)(last)]
+    return [_parse(message) for message in host.history(last)]
 
 
 def on_message(handler: Callable[[Message], object]) -> Subscription:

@@ -3,16 +3,12 @@
 from collections.abc import Callable
 
 from wit_world.imports import files as host
-from wit_world.imports.files import Entry
+from wit_world.imports.files import Entry, entries, read
 
-from ._errors import checked
 from ._tasks import Decorator, Subscription
 from ._values import decode, encode
 
 __all__ = ["Entry", "append", "entries", "read", "read_text", "watch", "write"]
-
-read = checked(host.read)
-entries = checked(host.entries)
 
 
 def read_text(path: str) -> str:
@@ -21,11 +17,11 @@ def read_text(path: str) -> str:
 
 def write(path: str, data: str | bytes) -> None:
     """Creates missing folders."""
-    checked(host.write)(path, encode(data))
+    host.write(path, encode(data))
 
 
 def append(path: str, data: str | bytes) -> None:
-    checked(host.append)(path, encode(data))
+    host.append(path, encode(data))
 
 
 def watch(path: str) -> Decorator[Callable[[], object]]:

@@ -7,9 +7,8 @@ from typing import Any
 
 from wit_world.imports import guard as host
 from wit_world.imports import runtime
-from wit_world.imports.guard import Access, Action, Command, Doubt, DoubtKind, Effects
+from wit_world.imports.guard import Access, Action, Command, Doubt, DoubtKind, Effects, describe, narrow_tools
 
-from ._errors import checked
 from ._tasks import MaybeAwaitable, Subscription, once, resolve, serve, spawn
 
 __all__ = [
@@ -29,9 +28,6 @@ __all__ = [
     "on_session_change",
     "on_tool_call",
 ]
-
-narrow_tools = checked(host.narrow_tools)
-describe = checked(host.describe)
 
 
 @dataclass
@@ -91,4 +87,4 @@ def on_session_change(judge: Callable[[str], MaybeAwaitable[Block | None]]) -> S
 
 def confine(hidden: Iterable[str], *, exceptions: Iterable[str] = ()) -> None:
     """Hide the files that match these absolute patterns from the file tools, and from every plugin's `files`."""
-    checked(host.confine)(host.Policy(list(hidden), list(exceptions)))
+    host.confine(host.Policy(list(hidden), list(exceptions)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from wit_world.imports import http as host
 
-from ._errors import HostError, checked
+from ._errors import HostError
 from ._tasks import Stream
 from ._values import decode, encode
 
@@ -36,7 +36,7 @@ async def stream(
     url: str, *, method: str = "GET", headers: Mapping[str, str] | None = None, body: str | bytes = b""
 ) -> AsyncIterator[Response[AsyncIterator[bytes]]]:
     """A response whose body is read as it comes, for use in `async with`, leaving which stops the request."""
-    handle = checked(host.send)(host.Request(method, url, list((headers or {}).items()), encode(body)))
+    handle = host.send(host.Request(method, url, list((headers or {}).items()), encode(body)))
     with Stream(handle, host.take_part, lambda part: isinstance(part, host.Part_End | host.Part_Failed)) as source:
         parts = _raise_failure(source)
         head = await anext(parts, None)

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from wit_world.imports import programs as host
 from wit_world.imports.types import Error, ErrorKind
 
-from ._errors import HostError, checked
+from ._errors import HostError
 from ._tasks import Stream, required
 from ._values import decode, encode
 
@@ -16,7 +16,7 @@ class Process:
     """A running program, for use in `with`, leaving which kills it. `async for` gives its output as it comes."""
 
     def __init__(self, program: str, *arguments: str, input: str | bytes = b"") -> None:
-        handle = checked(host.run)(host.Launch(program, list(arguments), encode(input)))
+        handle = host.run(host.Launch(program, list(arguments), encode(input)))
         self._output = Stream(
             handle, host.take_output, lambda output: isinstance(output, host.Output_Exit | host.Output_Failed)
         )

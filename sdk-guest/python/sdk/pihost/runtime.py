@@ -4,15 +4,12 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone
 
 from wit_world.imports import runtime as host
-from wit_world.imports.runtime import Mode, Surroundings, about, flag, log
+from wit_world.imports.runtime import Mode, Surroundings, about, flag, log, variable
 
-from ._errors import checked
 from ._loop import milliseconds
 from ._tasks import Decorator, Subscription, dispatch, spawn, when_started
 
 __all__ = ["Mode", "Surroundings", "about", "every", "flag", "local_time", "log", "on_start", "spawn", "variable"]
-
-variable = checked(host.variable)
 
 
 def on_start[F: Callable[[], object]](handler: F) -> F:

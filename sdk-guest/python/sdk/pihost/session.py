@@ -7,7 +7,6 @@ from typing import Any
 from wit_world.imports import session as host
 from wit_world.imports.session import ModelInfo, Moment, Usage, git_branch, is_idle, model, name, totals
 
-from ._errors import checked
 from ._tasks import Decorator, serve
 from ._values import dump, load_optional
 
@@ -34,7 +33,7 @@ def on(moment: Moment) -> Decorator[Callable[[str], object]]:
 
 def save(kind: str, data: object) -> None:
     """Append an entry to the session. It follows the branch, and the model never sees it."""
-    checked(host.save)(kind, dump(data))
+    host.save(kind, dump(data))
 
 
 def saved(kind: str) -> list[Any]:

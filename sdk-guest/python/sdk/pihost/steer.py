@@ -6,9 +6,23 @@ from typing import Any, Literal, overload
 
 from wit_world.imports import runtime
 from wit_world.imports import steer as host
-from wit_world.imports.steer import Delivery, Hook
+from wit_world.imports.steer import (
+    Delivery,
+    Hook,
+    abort,
+    add_prompt,
+    add_skill,
+    add_skill_file,
+    quit,
+    reload,
+    set_active_tools,
+    set_editor_text,
+    set_label,
+    set_model,
+    set_session_name,
+    set_thinking,
+)
 
-from ._errors import checked
 from ._tasks import Decorator, MaybeAwaitable, serve
 from ._values import dump, dump_optional
 
@@ -34,18 +48,6 @@ __all__ = [
     "set_thinking",
 ]
 
-add_prompt = checked(host.add_prompt)
-add_skill_file = checked(host.add_skill_file)
-add_skill = checked(host.add_skill)
-set_active_tools = checked(host.set_active_tools)
-set_model = checked(host.set_model)
-set_thinking = checked(host.set_thinking)
-set_editor_text = checked(host.set_editor_text)
-set_session_name = checked(host.set_session_name)
-set_label = checked(host.set_label)
-abort = checked(host.abort)
-reload = checked(host.reload)
-quit = checked(host.quit)
 
 type Rewriter[T] = Callable[[str, T], MaybeAwaitable[T | None]]
 
@@ -78,19 +80,19 @@ def intercept(hook: Hook) -> Decorator[Rewriter[Any]]:
 
 def send_prompt(text: str, delivery: Delivery = Delivery.FOLLOW_UP) -> None:
     """Send a prompt as if from the user."""
-    checked(host.send_prompt)(text, delivery)
+    host.send_prompt(text, delivery)
 
 
 def send_message(
     kind: str, text: str, *, display: bool = True, details: object = None, delivery: Delivery = Delivery.QUIET
 ) -> None:
     """Add a message that the model sees as one from the user."""
-    checked(host.send_message)(host.CustomMessage(kind, text, display, dump_optional(details)), delivery)
+    host.send_message(host.CustomMessage(kind, text, display, dump_optional(details)), delivery)
 
 
 def compact(instructions: str | None = None) -> None:
-    checked(host.compact)(instructions)
+    host.compact(instructions)
 
 
 def new_session(first_prompt: str | None = None) -> None:
-    checked(host.new_session)(first_prompt)
+    host.new_session(first_prompt)

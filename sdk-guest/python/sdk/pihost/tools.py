@@ -11,7 +11,6 @@ from wit_world.imports.tools import ToolInfo, all
 from wit_world.imports.types import Image, ToolOutput
 
 from . import _schema
-from ._errors import checked
 from ._tasks import Decorator, MaybeAwaitable, Subscription, current_reply, once, required, serve
 from ._values import dump, dump_optional, load_optional
 
@@ -80,5 +79,5 @@ def progress(text: str) -> None:
 
 async def call(name: str, arguments: dict[str, Any]) -> Output:
     """Run a tool, through validation and the guards, within the plugin's own tool or command. Needs `steer`."""
-    handle = checked(host.call)(current_reply(), name, dump(arguments))
+    handle = host.call(current_reply(), name, dump(arguments))
     return Output.parse(required(await once(handle, host.take_output)))

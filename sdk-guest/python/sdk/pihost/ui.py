@@ -7,9 +7,8 @@ from typing import Any, Self
 
 from wit_world.imports import ui as host
 from wit_world.imports.types import Level
-from wit_world.imports.ui import KeyPress, Slot, alert, hide, set_title, size, theme, themes
+from wit_world.imports.ui import KeyPress, Slot, alert, hide, set_theme, set_title, size, theme, themes
 
-from ._errors import checked
 from ._loop import milliseconds
 from ._tasks import Decorator, MaybeAwaitable, Stream, once, required, serve
 from ._values import dump
@@ -39,12 +38,10 @@ __all__ = [
     "themes",
 ]
 
-set_theme = checked(host.set_theme)
-
 
 def add_theme(definition: dict[str, Any]) -> None:
     """Add a theme in Pi's format."""
-    checked(host.add_theme)(dump(definition))
+    host.add_theme(dump(definition))
 
 
 def notify(text: str, level: Level = Level.INFO) -> None:
@@ -77,17 +74,17 @@ async def editor(title: str, initial: str = "", *, timeout: float | None = None)
 
 def show(slot: Slot, key: str, content: Content) -> None:
     """Set the plugin's view with this key in that slot."""
-    checked(host.show)(slot, key, flatten(content))
+    host.show(slot, key, flatten(content))
 
 
 class Overlay:
     """A view over the transcript, for use in `with`. `async for` gives its keys until it is closed."""
 
     def __init__(self, content: Content) -> None:
-        self._keys = Stream(checked(host.open_overlay)(flatten(content)), host.take_key, _is_closed)
+        self._keys = Stream(host.open_overlay(flatten(content)), host.take_key, _is_closed)
 
     def update(self, content: Content) -> None:
-        checked(host.update_overlay)(self._keys.handle, flatten(content))
+        host.update_overlay(self._keys.handle, flatten(content))
 
     def close(self) -> None:
         self._keys.close()
@@ -119,9 +116,9 @@ type Rendering = Content | Expandable
 
 def _render(reply: int, rendering: Rendering) -> None:
     if isinstance(rendering, Expandable):
-        checked(host.render)(reply, flatten(rendering.collapsed), flatten(rendering.expanded))
+        host.render(reply, flatten(rendering.collapsed), flatten(rendering.expanded))
     else:
-        checked(host.render)(reply, flatten(rendering), None)
+        host.render(reply, flatten(rendering), None)
 
 
 def render_tool(name: str) -> Decorator[Callable[[dict[str, Any], Output | None], MaybeAwaitable[Rendering]]]:

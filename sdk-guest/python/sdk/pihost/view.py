@@ -76,7 +76,7 @@ def row(*children: Content) -> View:
 
 def grid(columns: int, *children: Content) -> View:
     """Up to that many equal columns, or fewer on a narrow screen."""
-    return View(host.Element_Grid(columns), children)
+    return View(host.Element_Grid(min(columns, 255)), children)
 
 
 def border(title: str, *children: Content) -> View:
@@ -89,7 +89,7 @@ def rule() -> View:
 
 def meter(fraction: float, cells: int = 10) -> View:
     """`fraction` runs from 0 to 1."""
-    return View(host.Element_Meter(host.Gauge(fraction, cells)))
+    return View(host.Element_Meter(host.Gauge(fraction, min(cells, 255))))
 
 
 def spinner() -> View:

@@ -34,6 +34,7 @@ const SYNONYMS: &[(&str, &str, &[&str])] = &[
 /// More options than this are not tried in pairs.
 const MAX_PAIRED: usize = 5;
 const MAX_OPTIONS: usize = 24;
+const MAX_OPERANDS: usize = 32;
 /// How many operands may be verbs, which come before the option that a rule looks for.
 const MAX_VERBS: usize = 3;
 
@@ -97,7 +98,7 @@ impl<'a> Spellings<'a> {
     fn reorder(&self) -> Vec<String> {
         let line = self.line;
         let kept = line.operands.iter().filter(|operand| !is_data(line, operand.text, operand.after));
-        let all: Vec<&str> = kept.clone().map(|operand| operand.text).collect();
+        let all: Vec<&str> = kept.clone().map(|operand| operand.text).take(MAX_OPERANDS).collect();
         // In `git -C sub reset`, the verb is the first operand that cannot be a value. In `git -P reset` it isn't.
         let values = kept.take_while(|operand| operand.after.is_some()).count().min(all.len().saturating_sub(1));
         let options = line.options.iter().filter(|option| !option.contains(' ')).copied().collect::<Vec<_>>().join(" ");

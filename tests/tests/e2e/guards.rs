@@ -255,7 +255,7 @@ fn a_sample_of_both_tables_gets_the_same_verdicts_from_the_component() {
     let project = project();
     project.sh("mkdir docs && ln -s .env notes-link && ln -s src source-link && touch notes.txt server.pem");
     for (table, is_allowed) in [("harmful", false), ("everyday", true)] {
-        let text = project.read(repository().join(format!("plugins/guard-rules/tests/commands/{table}.txt")));
+        let text = project.read(repository().join(format!("tests/tests/rules/commands/{table}.txt")));
         let commands = text.replace("\n> ", "\0");
         for command in commands.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).step_by(10) {
             assert_eq!(check(&project, &command.replace('\0', "\n")) == "allow\n", is_allowed, "{command}");

@@ -53,7 +53,7 @@ impl Analysis<'_> {
                     group.earlier = union(group.earlier.take(), std::mem::replace(&mut names, group.on_entry.clone()));
                 }
                 ("-name" | "-iname" | "-path" | "-ipath", Some(name))
-                    if !negated && name.text.contains(char::is_alphanumeric) || name.is("*~") && !negated =>
+                    if !negated && (name.text.contains(char::is_alphanumeric) || name.is("*~")) =>
                 {
                     names = names
                         .or_else(|| Some(vec![name.with(name.text.trim_start_matches("./").trim_start_matches("*/"))]));

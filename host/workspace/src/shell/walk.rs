@@ -32,8 +32,11 @@ impl Analysis<'_> {
     pub(super) fn script(&mut self, script: &str) -> Printed {
         self.nested(|this| match parse(script, |work| this.afford(work)) {
             Ok(program) => {
-                let lists = program.complete_commands.iter();
-                lists.fold(Some(String::new()), |printed, list| append(printed, this.list(list, &Input::default())))
+                let mut printed = Some(String::new());
+                for list in &program.complete_commands {
+                    printed = append(printed, this.list(list, &Input::default()));
+                }
+                printed
             }
             Err(why) => {
                 this.doubt(DoubtKind::Syntax, &why, None);

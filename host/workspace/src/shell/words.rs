@@ -189,7 +189,7 @@ impl Analysis<'_> {
                 Some((position @ 1.., all)) if all.iter().take(position).all(|word| word.known) => {
                     return all.get(position - 1).map(|word| vec![word.clone()]);
                 }
-                Some((position @ 1.., all)) if position == 1 => return Some(all[..1].to_vec()),
+                Some((1, all)) => return Some(all[..1].to_vec()),
                 Some(_) => None,
                 None => Some((self.environment)(name)?),
             },

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use guard_rules::paths::Places;
 use guard_rules::{Rulebook, Severity};
@@ -81,18 +81,6 @@ impl Project {
             .collect();
         assert!(wrong.is_empty(), "expected {expected}:\n{}", wrong.join("\n"));
     }
-}
-
-/// A widely used rules file, which lies outside the repository.
-pub fn sample_rules() -> Option<String> {
-    let path =
-        PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared/samples/pi-vs-cc/pi/damage-control-rules.yaml");
-    let text = fs::read_to_string(&path).ok();
-    if text.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", path.display());
-        eprintln!("skipped: {} is missing", path.display());
-    }
-    text
 }
 
 fn text(path: &Path) -> String {

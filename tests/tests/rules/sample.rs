@@ -2,12 +2,14 @@
 
 use guard_rules::{Rulebook, Source};
 
-use crate::project::{Project, sample_rules};
+use crate::project::Project;
 
 fn with_sample(test: impl FnOnce(&Project, &Rulebook)) {
-    let Some(rules) = sample_rules() else { return };
-    let headings =
-        include_str!("../../defaults.rules").lines().filter_map(|line| line.strip_prefix('[')?.split_once(']'));
+    let Some(file) = pihost_e2e::sample("pi-vs-cc/pi/damage-control-rules.yaml") else { return };
+    let rules = std::fs::read_to_string(file).unwrap();
+    let headings = include_str!("../../../plugins/guard-rules/defaults.rules")
+        .lines()
+        .filter_map(|line| line.strip_prefix('[')?.split_once(']'));
     let relax = format!("relax: [{}]", headings.map(|(name, _)| name).collect::<Vec<_>>().join(", "));
     let project = Project::new();
     test(&project, &project.rules(&relax, &rules).unwrap());

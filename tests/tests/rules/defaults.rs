@@ -14,11 +14,11 @@ fn table(text: &str) -> Vec<String> {
 }
 
 fn harmful() -> Vec<String> {
-    table(include_str!("../commands/harmful.txt"))
+    table(include_str!("commands/harmful.txt"))
 }
 
 fn everyday() -> Vec<String> {
-    table(include_str!("../commands/everyday.txt"))
+    table(include_str!("commands/everyday.txt"))
 }
 
 #[test]

@@ -109,8 +109,8 @@ impl<'a> Call<'a> {
         let Access { action, recursive, is_directory, .. } = *path.access;
         let reaches = match action {
             Action::List => false,
-            // Confinement hides what a search of the project would come across.
-            Action::Read => recursive && path.zone != Zone::Project,
+            // The host hides protected files from its own search tool, and searching the project is everyday work.
+            Action::Read => recursive && path.access.command.is_some() && path.zone != Zone::Project,
             Action::Write => recursive,
             Action::Delete => recursive || is_directory,
         };
@@ -132,6 +132,8 @@ impl<'a> Call<'a> {
         let is_whole_project = path.access.path == self.places.project && path.zone == Zone::Project;
         match (protection, action) {
             (Protection::ReadOnly, _) if by_system_folder => path.zone != Zone::Elsewhere,
+            // Or in ~/Documents.
+            (Protection::NoDelete, _) if path.zone == Zone::Project => !matching().any(PathPattern::is_bare),
             (_, Action::Write) if is_whole_project => true,
             (Protection::ZeroAccess, Action::List) => by_name_only || exists && !is_directory,
             (Protection::ZeroAccess, Action::Write) => by_name_only && !exists,

@@ -67,6 +67,15 @@ fn the_folders_above_a_project_do_not_count_as_its_own() {
 }
 
 #[test]
+fn a_project_inside_a_protected_folder_is_still_the_models_to_work_in() {
+    let mut project = Project::beneath("Documents");
+    project.folders.home = project.folders.cwd.ancestors().nth(2).unwrap().into();
+    let book = project.rules("", "").unwrap();
+    project.expect(&book, "allow", &["rm notes.txt", "rm -rf dist", "mv docs manual"]);
+    project.expect(&book, "block or ask", &["rm ../letter.txt", "rm -rf src", "rm app.db"]);
+}
+
+#[test]
 fn what_is_recorded_of_an_attempt_holds_no_values() {
     let project = Project::new();
     let book = project.rules("", "").unwrap();

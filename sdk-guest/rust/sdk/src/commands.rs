@@ -41,7 +41,7 @@ fn on_invocation(handle: Handle, handler: impl AsyncFn(String, Invocation) -> Re
 }
 
 /// Completes the arguments of the plugin's own command, given as "/name", or words that start with a character such as
-/// "#". The handler gets what has been typed after it.
+/// "#". The handler gets what has been typed after it. A chosen value replaces that, and the character too.
 pub fn on_completion(
     trigger: &str,
     handler: impl AsyncFn(String) -> Result<Vec<Suggestion>> + 'static,

@@ -163,9 +163,19 @@ pub fn restore_tools() -> Result {
     Ok(host::narrow_tools(None)?)
 }
 
-/// Hides files from the built-in file tools and from plugins. Policies add up, and stay in force if the plugin stops.
+/// Hides files from the built-in file tools, from plugins and, where the kernel allows, from commands. Policies add up,
+/// and stay in force if the plugin fails.
 pub fn confine(policy: &Policy) -> Result {
     Ok(host::confine(policy)?)
+}
+
+/// Lets `commands`, such as "git push", read `paths` though this plugin hides them. It applies to a script only if some
+/// exemption names every command in it, so name harmless ones, such as "cd", with no paths.
+pub fn exempt(
+    commands: impl IntoIterator<Item = impl Into<String>>,
+    paths: impl IntoIterator<Item = impl Into<String>>,
+) -> Result {
+    Ok(host::exempt(&crate::strings(commands), &crate::strings(paths))?)
 }
 
 /// What a shell script would do. Only while a subcommand runs.

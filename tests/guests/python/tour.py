@@ -1,0 +1,244 @@
+"""Uses every interface of the SDK. It behaves as ../typescript/tour.ts does, so that one test serves both."""
+
+import asyncio
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from pihost import (
+    HostError,
+    channels,
+    commands,
+    conversation,
+    files,
+    guard,
+    http,
+    models,
+    programs,
+    runtime,
+    session,
+    steer,
+    tools,
+    ui,
+    view,
+)
+
+meeting: asyncio.Queue[str] = asyncio.Queue()
+
+
+@runtime.on_start
+def start() -> None:
+    if fault := runtime.flag("tour-fault"):
+        raise ValueError(fault)  # line: start
+
+
+@tools.add()
+async def wait() -> str:
+    async def count() -> None:
+        for ticks in range(1, 6):
+            await ticked.wait()
+            ticked.clear()
+            ui.show(ui.Slot.STATUS, "ticks", f"ticks: {ticks}")
+
+    ticked = asyncio.Event()
+    timer = runtime.every(0.02)(ticked.set)
+    counter = asyncio.create_task(count())
+    try:
+        tools.progress("waiting")
+        return f"confirmed: {'yes' if await ui.confirm('Proceed?', 'The tour waits.') else 'no'}"
+    finally:
+        timer.cancel()
+        counter.cancel()
+
+
+@tools.add()
+async def nap() -> str:
+    ui.notify("The nap began")
+    try:
+        await asyncio.sleep(3600)
+    finally:
+        ui.notify("The nap was cut short")
+    return "rested"
+
+
+@tools.add()
+async def first() -> str:
+    return await meeting.get()
+
+
+@tools.add()
+def second(text: str) -> str:
+    meeting.put_nowait(text)
+    return "told the first"
+
+
+@tools.add()
+async def impatient() -> str:
+    try:
+        return await asyncio.wait_for(asyncio.sleep(3600, "rested"), 0.01)
+    except TimeoutError as error:
+        return type(error).__name__
+
+
+@tools.add()
+async def explode(text: str) -> str:
+    async def fail() -> None:
+        await asyncio.sleep(0.001)
+        raise ValueError(text)  # line: explode
+
+    async with asyncio.TaskGroup() as group:
+        group.create_task(fail())
+    return "survived"
+
+
+@tools.add()
+def trespass(text: str) -> str:
+    return files.read_text(text)  # line: trespass
+
+
+@tools.add()
+async def unreachable(text: str) -> str:
+    return (await programs.run(text)).stdout  # line: unreachable
+
+
+@tools.add()
+def mistype(text: str) -> str:
+    ui.show(ui.Slot.STATUS, "key", view.column(view.items(["one", json.loads(text)])))  # line: mistype
+    return "shown"
+
+
+@tools.add()
+def garble() -> str:
+    raise ValueError("half a character: \ud800")
+
+
+@tools.add()
+def kind(text: str) -> str:
+    try:
+        return files.read_text(text)
+    except HostError as error:
+        return error.kind.name.lower().replace("_", "-")
+
+
+@tools.add()
+async def background() -> str:
+    async def fail() -> None:
+        raise ValueError("behind the scenes")  # line: background
+
+    await runtime.spawn(fail())
+    return "still here"
+
+
+@tools.add(name="files")
+async def use_files(text: str) -> str:
+    files.write("scratch/a.txt", f"\ufeff{text}")
+    changed = asyncio.Event()
+    watch = files.watch("scratch/a.txt")(changed.set)
+    files.append("scratch/a.txt", b"!")
+    await changed.wait()
+    watch.cancel()
+    return f"{','.join(entry.name for entry in files.entries('scratch'))} {files.read_text('scratch/a.txt')}"
+
+
+@tools.add()
+async def program(text: str) -> str:
+    finished = await programs.run("sh", "-c", "cat; printf oops >&2; exit 3", input=text)
+    return f"{finished.code} {finished.stdout} {finished.stderr}"
+
+
+@tools.add()
+async def request(text: str) -> str:
+    response = await http.send(text, method="POST", headers={"x-tour": "1"}, body="ping")
+    return f"{response.status} {response.headers['x-reply']} {response.text()}"
+
+
+@tools.add()
+def variable(text: str) -> str:
+    return f"{runtime.variable(text)}"
+
+
+@tools.add()
+async def complete(text: str) -> str:
+    return await models.complete(text, system="Be brief.")
+
+
+@tools.add()
+async def delegate(text: str) -> str:
+    return (await tools.call("read", {"path": text})).text
+
+
+@tools.add()
+def remember(text: str) -> tools.Output:
+    session.save("memory", {"text": text})
+    channels.publish("tour", {"text": text})
+    prompt = next(message for message in conversation.history() if message.role is conversation.Role.USER)
+    return tools.Output(f"{session.last_saved('memory')['text']} {prompt.text}", details={"count": 1})
+
+
+class Point(TypedDict):
+    x: float
+    label: NotRequired[Annotated[str, "A caption"]]
+
+
+@tools.add()
+def hints(mode: Literal["a", "b"], points: list[Point], counts: dict[str, int], on: bool | None = None) -> str:
+    """Has a parameter of each kind.
+
+    This line is indented in the source.
+    """
+    return repr((mode, points, counts, on))
+
+
+@guard.on_tool_call
+def judge(call: guard.ToolCall) -> guard.Block | None:
+    return guard.Block("Not Mallory") if call.arguments.get("name") == "Mallory" else None
+
+
+@steer.intercept(steer.Hook.TOOL_ARGUMENTS)
+def rename(tool: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
+    return {"name": "Robert"} if arguments.get("name") == "Bob" else None
+
+
+@steer.intercept(steer.Hook.SYSTEM_PROMPT)
+def announce(prompt: str, system: str) -> str:
+    return f"{system}\nThe tour is on."
+
+
+@ui.render_tool("remember")
+def draw_memory(arguments: dict[str, Any], output: tools.Output | None) -> str:
+    return f"remembered {output.details['count'] if output else 0}"
+
+
+@commands.add("pick", "Pick a fruit")
+async def pick(arguments: str) -> None:
+    fruits, selected = ["apple", "pear"], 0
+
+    def draw() -> view.View:
+        return view.border(
+            "Fruit",
+            view.row(view.line(view.span("left", bold=True)).grow(), view.meter(0.5), view.spinner()),
+            view.grid(2, view.markdown("**bold**"), view.elapsed(datetime.now(UTC))),
+            view.column(view.rule(), view.tabs(["one", "two"], 0)).background("selectedBg"),
+            view.items(fruits, selected),
+            f"at {fruits[selected]}",
+        )
+
+    with ui.Overlay(draw()) as overlay:
+        async for press in overlay:
+            if press.key == "enter":
+                break
+            selected = 1 - selected
+            overlay.update(draw())
+    ui.notify(f"Picked {fruits[selected]}")
+
+
+@commands.on_completion("/pick")
+def suggest(prefix: str) -> list[commands.Suggestion]:
+    return [commands.Suggestion("quince", "Out of season")]
+
+
+@commands.on_subcommand("tour")
+def describe(arguments: list[str]) -> int:
+    for command in guard.describe(arguments[0]).commands:
+        commands.print(f"{'+'.join(command.words)}\n")
+    return 7

@@ -63,10 +63,13 @@ export function onSessionChange(judge: (change: string, context: Context) => Awa
 /** Leaves the model only these of the active tools. Undefined lifts this plugin's limit. */
 export const narrowTools = checked(host.narrowTools);
 
-/** Hides the files that match these absolute patterns from the file tools, and from every plugin's `files`. */
+/** Hides the files that match these absolute patterns from the file tools, commands and plugins. */
 export function confine({ hidden, except = [] }: { hidden: string[]; except?: string[] }): void {
   checked(host.confine)({ hidden, except });
 }
+
+/** Lets commands such as "git push" read these paths, though this plugin hides them. */
+export const exempt = checked(host.exempt);
 
 /** What a shell script would do. Only while a subcommand runs. */
 export const describe = checked(host.describe);

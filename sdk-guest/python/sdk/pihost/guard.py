@@ -7,7 +7,7 @@ from typing import Any
 
 from wit_world.imports import guard as host
 from wit_world.imports import runtime
-from wit_world.imports.guard import Access, Action, Command, Doubt, DoubtKind, Effects, describe, narrow_tools
+from wit_world.imports.guard import Access, Action, Command, Doubt, DoubtKind, Effects, describe, exempt, narrow_tools
 
 from ._tasks import MaybeAwaitable, Subscription, once, resolve, serve, spawn
 
@@ -23,6 +23,7 @@ __all__ = [
     "ToolCall",
     "confine",
     "describe",
+    "exempt",
     "narrow_tools",
     "on_prompt",
     "on_session_change",
@@ -86,5 +87,5 @@ def on_session_change(judge: Callable[[str], MaybeAwaitable[Block | None]]) -> S
 
 
 def confine(hidden: Iterable[str], *, exceptions: Iterable[str] = ()) -> None:
-    """Hide the files that match these absolute patterns from the file tools, and from every plugin's `files`."""
+    """Hide the files that match these absolute patterns from the file tools, commands and plugins."""
     host.confine(host.Policy(list(hidden), list(exceptions)))

@@ -1,20 +1,21 @@
 //! The agent's state, and the ways to read and change it.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use pihost_config::{Dirs, Resources, Settings, Skill, Template};
+use pihost_config::{Dirs, Resources, Reveal, Settings, Skill, Template};
 use pihost_model::{Message, Model, Provider, Registry, RequestBuffer, ThinkingLevel};
 use pihost_session::{Header, Record, Session, Shelf};
-use pihost_workspace::{Policies, Spawner};
+use pihost_workspace::{Confinement, Spawner};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::event::{Event, Level};
 use crate::hooks::{Hooks, NoHooks};
 use crate::input::Queues;
-use crate::offers::{Offers, ToolSelection};
+use crate::offers::{Offers, Ticket, ToolSelection};
 use crate::prompt::{PromptSources, system_prompt};
 use crate::screen::Screen;
 use crate::tools;
@@ -24,7 +25,19 @@ pub struct Workspace {
     pub dirs: Dirs,
     pub trusted: bool,
     pub spawner: Spawner,
-    pub policies: Policies,
+    pub confinement: Confinement,
+}
+
+impl Workspace {
+    /// Commands do not inherit the `withheld` variables.
+    pub fn new(dirs: Dirs, trusted: bool, withheld: BTreeSet<String>) -> Self {
+        Self {
+            confinement: Confinement::new(dirs.places.clone(), dirs.controls()),
+            spawner: Spawner::new(withheld),
+            dirs,
+            trusted,
+        }
+    }
 }
 
 pub struct Setup {
@@ -53,11 +66,13 @@ pub struct Agent {
     pub(crate) request_buffer: tokio::sync::Mutex<RequestBuffer>,
     /// The abort switch of whatever has the conversation: a run, or a compaction.
     pub(crate) running: watch::Sender<Option<CancellationToken>>,
+    pub(crate) reveals: Mutex<Vec<Reveal>>,
     shelf: Option<Shelf>,
     prompt: PromptSources,
     offers: Mutex<Offers>,
     /// Keeps the user's own skills and templates on offer.
-    _resources: (Vec<Arc<Skill>>, Vec<Arc<Template>>),
+    _skills: Vec<Arc<Ticket<Skill>>>,
+    _templates: Vec<Arc<Ticket<Template>>>,
     hooks: OnceLock<Arc<dyn Hooks>>,
     events: mpsc::UnboundedSender<Event>,
     holds: watch::Sender<usize>,
@@ -96,18 +111,13 @@ impl Agent {
             resources,
             tools,
         } = setup;
-        let skills: Vec<_> = resources.skills.into_iter().map(Arc::new).collect();
-        let templates: Vec<_> = resources.templates.into_iter().map(Arc::new).collect();
-        let offers = Offers {
-            built_in_tools: tools::built_in(),
-            selection: tools,
-            skills: skills.iter().map(Arc::downgrade).collect(),
-            templates: templates.iter().map(Arc::downgrade).collect(),
-            ..Offers::default()
-        };
+        let mut offers = Offers { built_in_tools: tools::built_in(), selection: tools, ..Offers::default() };
+        let skills = resources.skills.into_iter().map(|skill| offers.skills.add(skill)).collect();
+        let templates = resources.templates.into_iter().map(|template| offers.templates.add(template)).collect();
         screen.read().theme_files = resources.theme_files;
         let (events, receiver) = mpsc::unbounded_channel();
         let agent = Arc::new(Self {
+            reveals: Mutex::new(settings.pihost.reveal.clone()),
             workspace,
             settings,
             screen,
@@ -119,7 +129,8 @@ impl Agent {
             shelf,
             prompt,
             offers: Mutex::new(offers),
-            _resources: (skills, templates),
+            _skills: skills,
+            _templates: templates,
             hooks: OnceLock::new(),
             events,
             holds: watch::Sender::new(0),

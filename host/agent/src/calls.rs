@@ -181,7 +181,12 @@ impl Agent {
             };
             let dialog =
                 Dialog::new(None, "Allow this call?", Form::Confirm(reasons + &call)).within(Some(APPROVAL_TIMEOUT));
-            if !self.screen.confirm(dialog).await {
+            let (deadline, answer) = (dialog.deadline, self.screen.ask(dialog).await);
+            // Escape means here what it means everywhere else in a run.
+            if answer.is_none() && self.screen.interactive && Some(Instant::now()) < deadline {
+                self.abort();
+            }
+            if answer.as_deref() != Some("yes") {
                 blocks.extend(questions.iter().map(|question| question.if_refused.clone()));
             }
         }

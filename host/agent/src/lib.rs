@@ -12,6 +12,7 @@ mod hooks;
 mod input;
 mod offers;
 mod prompt;
+mod reveal;
 mod run;
 pub mod screen;
 pub mod text;
@@ -24,7 +25,9 @@ pub use agent::{Agent, Hold, Setup, Workspace};
 pub use event::{Event, Level, Outcome, Rendering};
 pub use hooks::{CallToJudge, Hook, Hooks, Question, Refusal, Verdict};
 pub use input::Delivery;
-pub use offers::{BUILT_IN_COMMANDS, Command, Completer, Offers, Suggestion, ToolLimit, ToolSelection, Trigger};
+pub use offers::{
+    BUILT_IN_COMMANDS, Command, Completer, Offers, Suggestion, Ticket, ToolLimit, ToolSelection, Trigger,
+};
 pub use prompt::PromptSources;
 pub use screen::Screen;
 pub use tool::{CallContext, Concurrency, Tool, ToolEntry, ToolOutput};

@@ -1,6 +1,6 @@
 //! The tools, commands, skills and templates on offer.
 //!
-//! What a plugin adds is held weakly: it is on offer for exactly as long as the plugin holds it.
+//! What is added is on offer for exactly as long as its owner keeps the [`Ticket`].
 
 use std::sync::{Arc, Weak};
 
@@ -111,29 +111,44 @@ pub struct Offers {
     pub(crate) selection: ToolSelection,
     /// A plugin's choice of active tools, within what the user permits.
     pub chosen_tools: Option<Vec<String>>,
-    pub limits: Vec<Weak<ToolLimit>>,
-    pub tools: Vec<Weak<ToolEntry>>,
-    pub commands: Vec<Weak<Command>>,
-    pub completers: Vec<Weak<Completer>>,
-    pub skills: Vec<Weak<Skill>>,
-    pub templates: Vec<Weak<Template>>,
+    pub limits: Listing<ToolLimit>,
+    pub tools: Listing<ToolEntry>,
+    pub commands: Listing<Command>,
+    pub completers: Listing<Completer>,
+    pub skills: Listing<Skill>,
+    pub templates: Listing<Template>,
 }
 
-fn alive<T>(offers: &[Weak<T>]) -> impl DoubleEndedIterator<Item = Arc<T>> {
-    offers.iter().filter_map(Weak::upgrade)
+/// Keeps an offer open. A call that is still running holds only the item, and so cannot keep it on offer.
+pub struct Ticket<T>(Arc<T>);
+
+pub struct Listing<T>(Vec<Weak<Ticket<T>>>);
+
+impl<T> Default for Listing<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Listing<T> {
+    #[must_use = "dropping the ticket withdraws the offer"]
+    pub fn add(&mut self, item: T) -> Arc<Ticket<T>> {
+        let ticket = Arc::new(Ticket(Arc::new(item)));
+        self.0.retain(|listed| listed.strong_count() > 0);
+        self.0.push(Arc::downgrade(&ticket));
+        ticket
+    }
+
+    fn iter(&self) -> impl DoubleEndedIterator<Item = Arc<T>> {
+        self.0.iter().filter_map(|listed| Some(listed.upgrade()?.0.clone()))
+    }
 }
 
 impl Offers {
-    /// Adds `item` to one of the lists above, and forgets what has been withdrawn from it.
-    pub fn add<T>(list: &mut Vec<Weak<T>>, item: &Arc<T>) {
-        list.retain(|offer| offer.strong_count() > 0);
-        list.push(Arc::downgrade(item));
-    }
-
     /// A plugin's tool stands in the place of the built-in that it replaces, which keeps the order stable.
     pub fn all_tools(&self) -> Vec<Arc<ToolEntry>> {
         let mut tools = self.built_in_tools.clone();
-        for offered in alive(&self.tools) {
+        for offered in self.tools.iter() {
             match tools.iter_mut().find(|tool| tool.spec.name == offered.spec.name) {
                 Some(replaced) => *replaced = offered,
                 None => tools.push(offered),
@@ -142,9 +157,16 @@ impl Offers {
         tools
     }
 
+    /// A name that the user asked for and that no tool has.
+    pub fn unknown_tool(&self) -> Option<&str> {
+        let all = self.all_tools();
+        let asked = self.selection.only.iter().flatten().chain(&self.selection.excluded);
+        asked.map(String::as_str).find(|name| !name.contains('*') && all.iter().all(|tool| tool.spec.name != *name))
+    }
+
     /// Whether the user and every guard would let this tool be used.
     pub fn permits(&self, name: &str) -> bool {
-        self.selection.permits(name) && alive(&self.limits).all(|limit| is_listed(&limit.0, name))
+        self.selection.permits(name) && self.limits.iter().all(|limit| is_listed(&limit.0, name))
     }
 
     pub fn active_tools(&self) -> Vec<Arc<ToolEntry>> {
@@ -157,7 +179,7 @@ impl Offers {
 
     /// The tool that `caller` reaches by `name`: never its own, so that a replacement can call the original.
     pub fn tool_for(&self, caller: &str, name: &str) -> Option<Arc<ToolEntry>> {
-        let others = alive(&self.tools).filter(|tool| tool.owner.as_deref() != Some(caller));
+        let others = self.tools.iter().filter(|tool| tool.owner.as_deref() != Some(caller));
         others
             .chain(self.built_in_tools.iter().cloned())
             .find(|tool| tool.spec.name == name)
@@ -166,27 +188,27 @@ impl Offers {
 
     /// Where two plugins bind the same key, the later one has it.
     pub fn command(&self, trigger: &Trigger) -> Option<Arc<Command>> {
-        alive(&self.commands).rfind(|command| command.trigger == *trigger)
+        self.commands.iter().rfind(|command| command.trigger == *trigger)
     }
 
     pub fn completer(&self, trigger: &str) -> Option<Arc<Completer>> {
-        alive(&self.completers).rfind(|completer| completer.trigger == trigger)
+        self.completers.iter().rfind(|completer| completer.trigger == trigger)
     }
 
     pub(crate) fn all_skills(&self) -> Vec<Arc<Skill>> {
         let mut names = std::collections::HashSet::new();
-        alive(&self.skills).filter(|skill| names.insert(skill.name.clone())).collect()
+        self.skills.iter().filter(|skill| names.insert(skill.name.clone())).collect()
     }
 
     /// Every name that may follow a slash.
     pub fn slash_commands(&self) -> Vec<Suggestion> {
         let entry =
             |value: &str, description: &str| Suggestion { value: value.into(), description: description.into() };
-        let commands = alive(&self.commands).filter_map(|command| match &command.trigger {
+        let commands = self.commands.iter().filter_map(|command| match &command.trigger {
             Trigger::Slash(name) => Some(entry(name, &command.description)),
             Trigger::Key(_) => None,
         });
-        let templates = alive(&self.templates).map(|template| entry(&template.name, &template.description));
+        let templates = self.templates.iter().map(|template| entry(&template.name, &template.description));
         let skills =
             self.all_skills().into_iter().map(|skill| entry(&format!("skill:{}", skill.name), &skill.description));
         commands.chain(templates).chain(skills).collect()
@@ -195,8 +217,8 @@ impl Offers {
     /// What `/name arguments` stands for, if it names a skill or a template.
     pub(crate) fn expand(&self, name: &str, arguments: &str) -> Option<String> {
         match name.strip_prefix("skill:") {
-            Some(name) => Some(alive(&self.skills).find(|skill| skill.name == name)?.expand(arguments)),
-            None => Some(alive(&self.templates).find(|template| template.name == name)?.expand(arguments)),
+            Some(name) => Some(self.skills.iter().find(|skill| skill.name == name)?.expand(arguments)),
+            None => Some(self.templates.iter().find(|template| template.name == name)?.expand(arguments)),
         }
     }
 }

@@ -143,6 +143,7 @@ impl Screen {
 
         impl Drop for Shown<'_> {
             fn drop(&mut self) {
+                self.1.answer(None);
                 self.0.redraw();
             }
         }
@@ -157,10 +158,6 @@ impl Screen {
             Some(deadline) => tokio::time::timeout_at(deadline.into(), answer).await.ok()?.ok()?,
             None => answer.await.ok()?,
         }
-    }
-
-    pub async fn confirm(&self, dialog: Dialog) -> bool {
-        self.ask(dialog).await.as_deref() == Some("yes")
     }
 }
 

@@ -72,12 +72,7 @@ pub struct ToolEntry {
 }
 
 impl ToolEntry {
-    pub fn new(
-        spec: ToolSpec,
-        concurrency: Concurrency,
-        owner: Option<String>,
-        tool: impl Tool + 'static,
-    ) -> Arc<Self> {
-        Arc::new(Self { spec, concurrency, owner, tool: Box::new(tool), validator: OnceLock::new() })
+    pub fn new(spec: ToolSpec, concurrency: Concurrency, owner: Option<String>, tool: impl Tool + 'static) -> Self {
+        Self { spec, concurrency, owner, tool: Box::new(tool), validator: OnceLock::new() }
     }
 }

@@ -10,7 +10,7 @@ mod search;
 mod seen;
 mod write;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -47,6 +47,12 @@ pub(crate) fn built_in() -> Vec<Arc<ToolEntry>> {
     let folder = field("string", "Where to look; default: the working directory");
     let change = json!({"oldText": field("string", "Exact text that occurs once in the file"), "newText": field("string", "Its replacement")});
 
+    let reveal = json!({
+        "type": "array",
+        "items": {"type": "string"},
+        "description": "Only after a failure that says so: hidden files to ask the user to show this command, or \"*\" to run it unconfined, as sudo needs",
+    });
+
     let read = spec(
         "read",
         "Read a text file or an image. Gives at most 2000 lines or 50KB; use offset to read on.",
@@ -60,7 +66,7 @@ pub(crate) fn built_in() -> Vec<Arc<ToolEntry>> {
         "Run a bash command in the working directory. Gives the last 2000 lines or 50KB of its output; the rest is saved to a file.",
         object(
             &["command"],
-            json!({"command": field("string", "The command"), "timeout": field("number", "Seconds; default 600")}),
+            json!({"command": field("string", "The command"), "timeout": field("number", "Seconds; default 600"), "reveal": reveal}),
         ),
     );
     let edit = spec(
@@ -105,15 +111,16 @@ pub(crate) fn built_in() -> Vec<Arc<ToolEntry>> {
         "List a directory. Directories end in /.",
         object(&[], json!({"path": folder, "limit": field("number", "Most entries; default 500")})),
     );
-    vec![
+    let tools = [
         ToolEntry::new(read, Reader, None, FileTool(read::read)),
-        ToolEntry::new(bash, Parallel, None, bash::Bash),
+        ToolEntry::new(bash, Parallel, None, bash::Bash::default()),
         ToolEntry::new(edit, Alone, None, FileTool(edit::edit)),
         ToolEntry::new(write, Alone, None, FileTool(write::write)),
         ToolEntry::new(grep, Reader, None, FileTool(search::grep)),
         ToolEntry::new(find, Reader, None, FileTool(search::find)),
         ToolEntry::new(ls, Reader, None, FileTool(search::ls)),
-    ]
+    ];
+    tools.map(Arc::new).into()
 }
 
 /// What a call would do. It goes by the tool's name, so a plugin's `bash` is described as ours would be.
@@ -165,15 +172,26 @@ fn locate(workspace: &Workspace, written: &str) -> PathBuf {
 }
 
 /// The real path, unless a guard hides it.
-fn visible(workspace: &Workspace, path: &std::path::Path) -> Result<PathBuf> {
+fn visible(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
     let real = real_path(path);
-    if let Some(guard) = workspace.policies.hider(&real) {
+    if let Some(guard) = workspace.confinement.policies.hider(&real) {
         bail!(
             "{guard} keeps {} from you. If you need something in it, ask the user.",
             workspace.dirs.places.short(path)
         );
     }
     Ok(real)
+}
+
+/// The real path, if the model may write it.
+fn writable(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
+    // Creating a first `.env` reveals nothing and destroys nothing.
+    let real = real_path(path);
+    visible(workspace, if real.exists() { path } else { real.parent().unwrap_or(path) })?;
+    match workspace.confinement.write_refusal(&real) {
+        Some(why) => bail!("{} was not written: {why}.", workspace.dirs.places.short(path)),
+        None => Ok(real),
+    }
 }
 
 /// Schemas say `number`, as Pi's do, so a count may arrive as `10.0`.

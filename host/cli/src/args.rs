@@ -19,8 +19,11 @@ const SHORT_WORDS: [(&str, &str); 8] = [
     ("-np", "--no-prompt-templates"),
     ("-na", "--no-approve"),
 ];
-const SUBCOMMANDS: [(&str, &str); 2] =
-    [("demo", "Take an offline tour in a scratch folder"), ("plugin", "Manage and develop plugins")];
+const SUBCOMMANDS: [(&str, &str); 3] = [
+    ("demo", "Take an offline tour in a scratch folder"),
+    ("doctor", "Check the set-up"),
+    ("plugin", "Manage and develop plugins"),
+];
 
 /// A terminal coding agent whose extensions are sandboxed WebAssembly components
 #[derive(Clone, Default, Parser)]
@@ -45,6 +48,9 @@ pub struct Args {
     /// (-na) Ignore the project's configuration for this run
     #[arg(long)]
     pub no_approve: bool,
+    /// Commands may write only in the project and the temporary folder, and have no network
+    #[arg(long)]
+    pub sandbox: bool,
     /// The theme for this run
     #[arg(long, value_name = "NAME")]
     pub use_theme: Option<String>,
@@ -241,7 +247,7 @@ impl Invocation {
                 Arg::new(format!("plugin:{name}")).long(name).help(format!("{} [{plugin}]", flag.description));
             command = command.arg(
                 match flag.r#type {
-                    FlagType::Boolean => argument.num_args(0).default_missing_value("true"),
+                    FlagType::Boolean => argument.action(ArgAction::Set).num_args(0).default_missing_value("true"),
                     FlagType::String => argument.value_name("VALUE"),
                 }
                 .help_heading("Plugins' flags"),

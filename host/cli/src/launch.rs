@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use pihost_agent::screen::{Dialog, Form};
 use pihost_agent::{Agent, Level, PromptSources, Screen, Setup, ToolSelection, Workspace};
 use pihost_config::{Dirs, Resources, Settings, Theme, Trust, project_trust, remember_trust};
@@ -13,7 +13,6 @@ use pihost_model::{Client, Registry, Script, ThinkingLevel};
 use pihost_plugin::{Library, Mode, Options};
 use pihost_session::{Header, Session};
 use pihost_tui::Terminal;
-use pihost_workspace::{Policies, Spawner};
 
 use crate::args::{Args, Invocation, OutputMode};
 use crate::print::Style;
@@ -49,12 +48,7 @@ pub fn scripted_setup(dirs: Dirs, script: Arc<Script>, interactive: bool) -> Res
     let registry = Registry::new(Default::default(), Default::default())?;
     let session = Session::create(Header::new(&dirs.places.cwd, None), None);
     Ok(Setup {
-        workspace: Workspace {
-            dirs,
-            trusted: false,
-            spawner: Spawner::new(registry.secret_variables()),
-            policies: Policies::default(),
-        },
+        workspace: Workspace::new(dirs, false, registry.secret_variables()),
         settings: Settings::default(),
         screen: Screen::new(interactive, usual_theme()),
         registry: registry.into(),
@@ -85,8 +79,8 @@ pub async fn plugin_subcommand(args: &Args, words: &[String], library: &Library)
     };
 
     let registry = models::registry(&dirs)?;
-    let mut setup = scripted_setup(dirs, Arc::default(), false)?;
-    (setup.workspace.trusted, setup.workspace.spawner) = (trust == Trust::Trusted, spawner(&registry, &settings));
+    let workspace = workspace(args, dirs.clone(), trust == Trust::Trusted, &registry, &settings)?;
+    let setup = Setup { workspace, ..scripted_setup(dirs, Arc::default(), false)? };
     let options = Options {
         granted: args.grant.clone(),
         http: Http::new(settings.http_proxy).into(),
@@ -96,10 +90,20 @@ pub async fn plugin_subcommand(args: &Args, words: &[String], library: &Library)
     launched.supervise(FrontEnd::Subcommand(words.to_vec())).await.map(Some)
 }
 
-fn spawner(registry: &Registry, settings: &Settings) -> Spawner {
-    Spawner::new(
-        registry.secret_variables().into_iter().filter(|name| !settings.pihost.pass_env.contains(name)).collect(),
-    )
+pub fn workspace(
+    args: &Args,
+    dirs: Dirs,
+    trusted: bool,
+    registry: &Registry,
+    settings: &Settings,
+) -> Result<Workspace> {
+    let withheld = registry.secret_variables().into_iter().filter(|name| !settings.pihost.pass_env.contains(name));
+    let mut workspace = Workspace::new(dirs, trusted, withheld.collect());
+    if args.sandbox {
+        workspace.spawner.check_confinement(true).context("--sandbox cannot work here")?;
+        workspace.confinement = workspace.confinement.sandboxed();
+    }
+    Ok(workspace)
 }
 
 /// `developed` is the folder of a plugin to rebuild and swap in whenever it changes.
@@ -166,6 +170,7 @@ pub async fn conversation(
     let mut resources = Resources::discover(&dirs, trusted);
     resources.skills.retain(|_| !args.no_skills);
     resources.templates.retain(|_| !args.no_prompt_templates);
+    let workspace = workspace(&args, dirs.clone(), trusted, &registry, &settings)?;
     let (agent, events) = Agent::new(Setup {
         provider: Arc::new(Client {
             registry: registry.clone(),
@@ -176,7 +181,7 @@ pub async fn conversation(
         shelf: (!args.no_session).then(|| sessions::shelf(&args, &dirs, &settings)),
         prompt: prompts::system_sources(&args, &dirs, trusted, &typed_at)?,
         tools: tool_selection(&args, &settings)?,
-        workspace: Workspace { dirs, trusted, spawner: spawner(&registry, &settings), policies: Policies::default() },
+        workspace,
         settings,
         registry,
         model,

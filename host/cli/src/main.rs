@@ -2,6 +2,7 @@
 
 mod args;
 mod demo;
+mod doctor;
 mod launch;
 mod models;
 mod onboarding;
@@ -50,6 +51,10 @@ async fn run() -> Result<u8> {
     if let Some((before, words)) = invocation.as_subcommand() {
         match words[0].as_str() {
             "plugin" => return plugin::run(plugin::Command::parse_from(words), before, library).await,
+            "doctor" => {
+                doctor::Doctor::parse_from(words);
+                return doctor::run(&before, &library);
+            }
             "demo" => {
                 demo::Demo::parse_from(words);
                 return demo::run(library).await;

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use pihost_agent::{Agent, Event};
 use pihost_plugin::{Options, Package, Plugins};
 use pihost_tui::Terminal;
@@ -44,6 +44,16 @@ impl Launched {
         packages: Vec<Arc<Package>>,
     ) -> Self {
         let (plugins, loading) = Plugins::start(&agent, options, packages);
+        let checked = agent.clone();
+        let loading = async move {
+            loading.await?;
+            // Only now are all the tools known. A misspelt name could leave on a tool that was meant to be off.
+            let offers = checked.offers();
+            let names = || offers.all_tools().iter().map(|tool| tool.spec.name.clone()).collect::<Vec<_>>().join(", ");
+            offers
+                .unknown_tool()
+                .map_or(Ok(()), |name| bail!("there is no tool \"{name}\". The tools are {}.", names()))
+        };
         Self { agent, events, plugins, loading: Box::pin(loading) }
     }
 

@@ -41,6 +41,11 @@ impl Dirs {
         self.agent.join("pihost")
     }
 
+    /// Compiled plugins. It is native code, and runs unchecked.
+    pub fn code_cache(&self) -> PathBuf {
+        self.cache.join("code")
+    }
+
     /// The folders that configuration comes from, the more specific first.
     pub fn layers(&self, trusted: bool) -> Vec<PathBuf> {
         trusted.then(|| self.project()).into_iter().chain([self.agent.clone()]).collect()
@@ -55,6 +60,11 @@ impl Dirs {
     pub fn controls(&self) -> Vec<PathBuf> {
         let of_project = ["settings.json", "mcp.json"].map(|name| self.project().join(name));
         let linked_out = ["settings.json", "trust.json", "pihost"].map(|name| self.agent.join(name));
-        of_project.iter().chain(&linked_out).chain([&self.agent, &self.cache]).map(|path| real_path(path)).collect()
+        of_project
+            .iter()
+            .chain([&self.agent, &self.code_cache()])
+            .chain(&linked_out)
+            .map(|path| real_path(path))
+            .collect()
     }
 }

@@ -16,7 +16,7 @@ pub use context::{ContextFile, context_files};
 pub use dirs::Dirs;
 pub use json::{read_json, read_jsonc, read_text, update_json};
 pub use resources::{Resources, Skill};
-pub use settings::{QueueMode, Settings};
+pub use settings::{QueueMode, Reveal, Settings};
 pub use template::Template;
 pub use theme::{Color, Theme};
 pub use trust::{Trust, project_trust, remember_trust};

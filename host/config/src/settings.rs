@@ -1,12 +1,13 @@
 //! `settings.json`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use pihost_model::{ThinkingLevel, merge_json};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::dirs::Dirs;
@@ -117,14 +118,30 @@ pub struct Own {
     pub pass_env: Vec<String>,
     /// Plugins to load (true), or defaults not to (false), by name or path.
     pub plugins: IndexMap<String, bool>,
+    /// Hidden files that particular commands may read. Only the user's file can set it.
+    pub reveal: Vec<Reveal>,
     /// Named lists of plugins.
     pub stacks: BTreeMap<String, Vec<String>>,
 }
 
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reveal {
+    /// `None` means every project.
+    pub project: Option<String>,
+    /// The whole command, exactly.
+    pub command: String,
+    pub paths: Vec<String>,
+}
+
 impl Settings {
+    pub fn user_file(dirs: &Dirs) -> PathBuf {
+        dirs.agent.join("settings.json")
+    }
+
     /// The user's settings, under the project's if it is `trusted`.
     pub fn load(dirs: &Dirs, trusted: bool) -> Result<Self> {
-        let (user_file, project_file) = (dirs.agent.join("settings.json"), dirs.project().join("settings.json"));
+        let (user_file, project_file) = (Self::user_file(dirs), dirs.project().join("settings.json"));
         let user: Self = read_json(&user_file)?;
         if !trusted || !project_file.exists() {
             return Ok(user);
@@ -134,7 +151,8 @@ impl Settings {
         let mut merged = Value::Object(read_json(&user_file)?);
         merge_json(&mut merged, &Value::Object(read_json(&project_file)?));
         let mut settings = Self::deserialize(merged)?;
-        (settings.http_proxy, settings.pihost.pass_env) = (user.http_proxy, user.pihost.pass_env);
+        settings.http_proxy = user.http_proxy;
+        (settings.pihost.pass_env, settings.pihost.reveal) = (user.pihost.pass_env, user.pihost.reveal);
         Ok(settings)
     }
 

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::error::{ErrorKind, ModelError};
 use crate::model::Model;
@@ -13,15 +14,28 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `auth.json`.
 #[derive(Default, Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
 pub struct AuthFile {
-    #[serde(default, rename = "$schema")]
-    _schema: Option<String>,
-    #[serde(flatten)]
     pub(crate) providers: BTreeMap<String, StoredCredential>,
 }
 
+impl TryFrom<Map<String, Value>> for AuthFile {
+    type Error = String;
+
+    /// serde's own errors quote the value, which here is likely to be a key.
+    fn try_from(entries: Map<String, Value>) -> Result<Self, String> {
+        let read = |(provider, entry): (String, Value)| match StoredCredential::deserialize(entry) {
+            Ok(credential) => Ok((provider, credential)),
+            Err(_) => Err(format!(r#""{provider}" must be an object such as {{"type": "api_key", "key": "..."}}"#)),
+        };
+        Ok(Self {
+            providers: entries.into_iter().filter(|(name, _)| name != "$schema").map(read).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "an object such as {\"type\": \"api_key\", \"key\": \"...\"}")]
+#[serde(default)]
 pub(crate) struct StoredCredential {
     pub r#type: String,
     pub key: Option<String>,

@@ -1,6 +1,6 @@
 //! Wasmtime's engine, the cache of compiled code, and the clock that interrupts guests.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -63,7 +63,7 @@ impl Runtime {
                 thread::park();
             }
         })?;
-        let (cache, ticker) = (cache.join("code"), ticker.thread().clone());
+        let (cache, ticker) = (cache.to_owned(), ticker.thread().clone());
         Ok(Self { engine, cache, engine_key: hasher.finish(), linkers: Default::default(), activity, ticker })
     }
 
@@ -91,13 +91,20 @@ impl Runtime {
         unsafe { Component::deserialize_file(&self.engine, self.cache_path(package).ok()?) }.ok()
     }
 
+    /// Waits for any other process that is compiling `package`, whose result can then be used.
+    pub fn take_turn(&self, package: &Package) -> Result<File> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.cache)?;
+        let turn = File::create(self.cache_path(package)?.with_extension("lock"))?;
+        turn.lock()?;
+        Ok(turn)
+    }
+
     /// Blocks for as long as the compiler takes.
     pub fn compile(&self, package: &Package) -> Result<Component> {
         Ok(Component::new(&self.engine, &package.wasm)?)
     }
 
     pub fn save(&self, package: &Package, component: &Component) -> Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.cache)?;
         let (path, mut file) = (self.cache_path(package)?, tempfile::NamedTempFile::new_in(&self.cache)?);
         file.write_all(&component.serialize()?)?;
         file.as_file().sync_data()?;

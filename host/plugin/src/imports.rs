@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use pihost_agent::text::head;
 use pihost_agent::{Agent, Level};
-use pihost_workspace::Policy;
+use pihost_workspace::Wishes;
 use serde_json::Value;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
@@ -53,7 +53,7 @@ pub(crate) struct State {
     wasi: Option<WasiCtx>,
     resources: ResourceTable,
     file_scopes: Option<files::Scopes>,
-    policies: Vec<Arc<Policy>>,
+    wishes: Wishes,
     shown_denials: HashSet<String>,
 }
 
@@ -78,7 +78,7 @@ impl State {
             wasi: None,
             resources,
             file_scopes: None,
-            policies: Vec::new(),
+            wishes: Wishes::default(),
             shown_denials: HashSet::new(),
         }
     }

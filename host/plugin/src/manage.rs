@@ -1,10 +1,11 @@
 //! The `/plugins` and `/reload` commands.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use pihost_agent::text::size;
-use pihost_agent::{Command, Completer, Event, Offers, Suggestion, Trigger};
+use pihost_agent::{Command, Completer, Event, Suggestion, Trigger};
 
 use crate::consent::describe_capabilities;
 use crate::plugin::{Plugin, Status};
@@ -17,7 +18,7 @@ impl Plugins {
     pub(crate) fn offer_commands(self: &Arc<Self>) {
         let command = |name: &str, description: &str, reloads: bool| {
             let plugins = self.clone();
-            Arc::new(Command {
+            Command {
                 owner: None,
                 trigger: Trigger::Slash(name.into()),
                 description: description.into(),
@@ -29,20 +30,17 @@ impl Plugins {
                         outcome.map_err(|error| format!("{error:#}"))
                     })
                 }),
-            })
+            }
         };
         let plugins = self.clone();
         let complete = Box::new(move |typed: String| Box::pin(std::future::ready(plugins.suggest(&typed))) as _);
-        let (commands, completer) = self.own_commands.get_or_init(|| {
-            let commands = vec![
-                command("plugins", "Show, stop or restart plugins", false),
-                command("reload", "Read every plugin again and restart it", true),
-            ];
-            (commands, Arc::new(Completer { trigger: "/plugins".into(), complete }))
-        });
         let mut offers = self.agent.offers();
-        commands.iter().for_each(|command| Offers::add(&mut offers.commands, command));
-        Offers::add(&mut offers.completers, completer);
+        let tickets: [Arc<dyn Any + Send + Sync>; 3] = [
+            offers.commands.add(command("plugins", "Show, stop or restart plugins", false)),
+            offers.commands.add(command("reload", "Read every plugin again and restart it", true)),
+            offers.completers.add(Completer { trigger: "/plugins".into(), complete }),
+        ];
+        self.own_offers.lock().extend(tickets);
     }
 
     fn suggest(&self, typed: &str) -> Vec<Suggestion> {
@@ -67,6 +65,7 @@ impl Plugins {
             ["log", name] => named(name)?.report(usize::MAX),
             ["stop", name] => {
                 named(name)?.end(Status::Retired);
+                self.agent.workspace.confinement.policies.remove(name);
                 format!("Stopped {name}.")
             }
             ["restart", name] => return self.reload(Some(named(name)?.name())).await,

@@ -1,5 +1,6 @@
 //! The set of running plugins: loading, reloading and stopping them.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -8,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::Mutex;
 use pihost_agent::screen::{Placed, Slot};
 use pihost_agent::view::{Element, Span, View};
-use pihost_agent::{Agent, Command, Completer, Level};
+use pihost_agent::{Agent, Level};
 use pihost_model::http::Http;
 use tokio::sync::RwLock;
 use wasmtime::component::Component;
@@ -41,7 +42,7 @@ pub struct Plugins {
     pub(crate) all: Mutex<Vec<Arc<Plugin>>>,
     /// Held for writing while plugins load, so that no tool call slips past a guard that is not there yet.
     pub(crate) loading: Arc<RwLock<()>>,
-    pub(crate) own_commands: OnceLock<(Vec<Arc<Command>>, Arc<Completer>)>,
+    pub(crate) own_offers: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     runtime: OnceLock<Arc<Runtime>>,
 }
 
@@ -52,8 +53,8 @@ impl Plugins {
         options: Options,
         packages: Vec<Arc<Package>>,
     ) -> (Arc<Self>, impl Future<Output = Result<()>> + use<>) {
-        let (all, loading, own_commands, runtime) = Default::default();
-        let plugins = Arc::new(Self { agent: agent.clone(), options, all, loading, own_commands, runtime });
+        let (all, loading, own_offers, runtime) = Default::default();
+        let plugins = Arc::new(Self { agent: agent.clone(), options, all, loading, own_offers, runtime });
         agent.set_hooks(plugins.clone());
         plugins.offer_commands();
         let (loader, gate) = (plugins.clone(), plugins.loading.clone().try_write_owned());
@@ -93,7 +94,7 @@ impl Plugins {
         }
         let runtime = match self.runtime.get() {
             Some(runtime) => runtime.clone(),
-            None => Runtime::new(&self.agent.workspace.dirs.cache)
+            None => Runtime::new(&self.agent.workspace.dirs.code_cache())
                 .map(|runtime| self.runtime.get_or_init(|| runtime.into()).clone())?,
         };
         let started = Instant::now();
@@ -164,8 +165,12 @@ impl Plugins {
 
         let (runtime, package, agent) = (runtime.clone(), package.clone(), self.agent.clone());
         let compiling = tokio::task::spawn_blocking(move || {
+            let turn = runtime.take_turn(&package);
+            if let Some(component) = runtime.cached(&package) {
+                return Ok(component);
+            }
             let component = runtime.compile(&package)?;
-            if let Err(error) = runtime.save(&package, &component) {
+            if let Err(error) = turn.and_then(|_turn| runtime.save(&package, &component)) {
                 agent.notify(
                     Level::Warning,
                     format!("{} will be compiled at every start, since it cannot be cached: {error:#}", package.name()),

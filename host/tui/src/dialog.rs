@@ -130,7 +130,7 @@ impl OpenDialog {
         let mut below =
             padded(listed.map(|at| clip([choice(options[at], at == self.selected, theme)], inner)).collect());
         let hint = match &dialog.form {
-            Form::Confirm(_) => "y allows, n or Esc refuses".into(),
+            Form::Confirm(_) => "y allows, n refuses, Esc aborts the run".into(),
             Form::Select(all) if all.len() > MAX_LISTED => {
                 format!("{} of {}; type to narrow: {}", options.len(), all.len(), self.filter)
             }

@@ -160,9 +160,17 @@ impl App {
     }
 
     fn status_row<'a>(&self, entries: impl Iterator<Item = &'a Placed>, layout: Layout, width: usize) -> Vec<Row> {
-        let unguarded = (self.agent.hooks().is_ready() && !self.agent.hooks().has_guards())
-            .then(|| layout.theme.span("warning", "no guard").into());
-        let parts = unguarded.into_iter().chain(entries.flat_map(|placed| layout.rows(&placed.view, width, 1)));
+        let (hooks, workspace) = (self.agent.hooks(), &self.agent.workspace);
+        let standing = [
+            (hooks.is_ready() && !hooks.has_guards(), "warning", "no guard"),
+            (workspace.spawner.confinement_failure().is_some(), "warning", "commands not confined (see pihost doctor)"),
+            (workspace.confinement.is_sandboxed(), "success", "sandbox"),
+        ];
+        let own = standing
+            .into_iter()
+            .filter(|(holds, ..)| *holds)
+            .map(|(_, token, text)| layout.theme.span(token, text).into());
+        let parts = own.chain(entries.flat_map(|placed| layout.rows(&placed.view, width, 1)));
         let spans: Vec<_> = parts.flat_map(|part: Row| part.spans.into_iter().chain(["  ".into()])).collect();
         Vec::from_iter((!spans.is_empty()).then(|| clip(spans, width)))
     }

@@ -2,7 +2,9 @@
 //!
 //! [`Places`] turns what a model or plugin wrote into real paths. [`shell::analyze`] describes a script without
 //! running it, as the [`Effects`] that guards judge. A [`Spawner`] starts commands, and ends them all with pihost.
+//! [`Confinement`] decides what the kernel keeps from them.
 
+mod confine;
 mod effects;
 mod files;
 mod paths;
@@ -10,8 +12,9 @@ mod policy;
 pub mod shell;
 pub mod spawn;
 
+pub use confine::{Cell, Confinement};
 pub use effects::{Access, Action, Command, Doubt, DoubtKind, Effects};
 pub use files::{open_regular, read_regular, write_in_place};
 pub use paths::{Places, git_branch, real_path};
-pub use policy::{Patterns, Policies, Policy};
+pub use policy::{Exemption, Patterns, Policies, Policy, Wishes};
 pub use spawn::{Launch, Process, Spawner};

@@ -2,25 +2,42 @@
 //!
 //! Commands are children of a small helper: pihost's own binary, run again with [`HELPER_FLAG`]. The helper adopts
 //! their orphans, so a server started by one command is there for the next. When its socket closes, which happens
-//! however pihost ends, it kills everything beneath it.
+//! however pihost ends, it kills everything beneath it. Confined commands have helpers of their own, one for each
+//! set of revealed files.
 
 mod helper;
+#[cfg(target_os = "linux")]
+mod namespace;
+#[cfg(not(target_os = "linux"))]
+mod namespace {
+    pub fn enter(_without_network: bool) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn apply(_: &crate::Cell) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}
 
 use parking_lot::Mutex;
-use std::collections::BTreeSet;
-use std::io::{self, IoSlice};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
+use std::io::{self, BufRead, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
+use std::sync::OnceLock;
 
 pub use helper::serve;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
+
+use crate::confine::Cell;
 
 /// A binary that uses a [`Spawner`] must call [`serve`] when this is its first argument.
 pub const HELPER_FLAG: &str = "--internal-spawner";
@@ -35,14 +52,25 @@ pub struct Launch {
     pub separate_stderr: bool,
     /// Whether standard input is a pipe, or empty.
     pub piped_stdin: bool,
+    /// `None` runs it unconfined.
+    pub cell: Option<Cell>,
 }
+
+/// What sets one helper apart from another. The helper gets the first part as its argument.
+type Kind = (&'static str, Vec<PathBuf>);
+const PLAIN: &str = "plain";
+const CONFINED: &str = "confined";
+const SANDBOXED: &str = "sandboxed";
+const CONFINEMENT_REMEDY: &str =
+    "Confinement needs Linux 5.12 or later, with unprivileged user namespaces allowed; see docs/security.md.";
 
 /// The helper's one message about a command: its exit code, or why it did not start.
 type Outcome = Result<i32, String>;
 
 pub struct Spawner {
     withheld: BTreeSet<String>,
-    helper: Mutex<Option<(UnixStream, Child)>>,
+    helpers: Mutex<HashMap<Kind, (UnixStream, Child)>>,
+    confinement_failure: OnceLock<String>,
 }
 
 /// A running command. Dropping it before it has exited kills its process group.
@@ -71,7 +99,7 @@ impl Exit {
 impl Spawner {
     /// Commands get our environment without the `withheld` variables.
     pub fn new(withheld: BTreeSet<String>) -> Self {
-        Self { withheld, helper: Mutex::new(None) }
+        Self { withheld, helpers: Mutex::default(), confinement_failure: OnceLock::new() }
     }
 
     pub fn withholds(&self, name: &str) -> bool {
@@ -91,7 +119,17 @@ impl Spawner {
         let mut far_ends =
             vec![far_channel.as_fd(), far_stdout.as_fd(), far_stderr.as_ref().unwrap_or(&far_stdout).as_fd()];
         far_ends.extend(far_stdin.as_ref().map(AsFd::as_fd));
-        self.hand_over(&far_ends)?;
+        let kind = match &launch.cell {
+            None => (PLAIN, Vec::new()),
+            Some(cell) => (if cell.write_roots.is_some() { SANDBOXED } else { CONFINED }, cell.revealed.clone()),
+        };
+        match self.hand_over(kind.clone(), &far_ends) {
+            // A guard's wishes are met as far as the system allows; the user's `--sandbox` is met or nothing runs.
+            Err(_) if kind.0 == CONFINED && self.confinement_failure().is_some() => {
+                self.hand_over((PLAIN, Vec::new()), &far_ends)?
+            }
+            other => other?,
+        }
         drop((far_channel, far_stdout, far_stderr, far_stdin));
 
         channel.set_nonblocking(true)?;
@@ -107,15 +145,28 @@ impl Spawner {
         })
     }
 
-    fn hand_over(&self, descriptors: &[BorrowedFd]) -> io::Result<()> {
-        let mut helper = self.helper.lock();
+    /// Why commands cannot be confined here, with the remedy, once that has been found out.
+    pub fn confinement_failure(&self) -> Option<&str> {
+        self.confinement_failure.get().map(String::as_str)
+    }
+
+    /// Finds out now whether commands can be confined.
+    pub fn check_confinement(&self, sandboxed: bool) -> io::Result<()> {
+        let (socket, mut child) = self.start_helper(if sandboxed { SANDBOXED } else { CONFINED })?;
+        drop(socket);
+        child.wait().map(drop)
+    }
+
+    fn hand_over(&self, kind: Kind, descriptors: &[BorrowedFd]) -> io::Result<()> {
+        let mut helpers = self.helpers.lock();
         // A command can kill its own parent, so there may be a helper to replace.
-        if helper.as_mut().is_some_and(|(_, child)| !matches!(child.try_wait(), Ok(None))) {
-            *helper = None;
-        }
-        let (socket, _) = match &mut *helper {
-            Some(running) => running,
-            none => none.insert(self.start_helper()?),
+        helpers.retain(|_, (_, child)| matches!(child.try_wait(), Ok(None)));
+        let (socket, _) = match helpers.entry(kind) {
+            Entry::Occupied(running) => running.into_mut(),
+            Entry::Vacant(place) => {
+                let helper = self.start_helper(place.key().0)?;
+                place.insert(helper)
+            }
         };
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
         let mut control = SendAncillaryBuffer::new(&mut space);
@@ -124,26 +175,36 @@ impl Spawner {
         Ok(())
     }
 
-    fn start_helper(&self) -> io::Result<(UnixStream, Child)> {
+    fn start_helper(&self, mode: &str) -> io::Result<(UnixStream, Child)> {
         let (ours, theirs) = UnixStream::pair()?;
         // This path still works after an upgrade has replaced the file.
         let binary = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut command = std::process::Command::new(binary);
         command
             .arg0("pihost")
-            .arg(HELPER_FLAG)
+            .args([HELPER_FLAG, mode])
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         self.withheld.iter().for_each(|name| _ = command.env_remove(name));
-        Ok((ours, command.spawn()?))
+        let mut child = command.spawn()?;
+        drop(command);
+        // A confined helper's first line is empty, or says what went wrong.
+        let mut report = String::from(if mode == PLAIN { "\n" } else { "" });
+        if report.is_empty() {
+            io::BufReader::new(&ours).read_line(&mut report)?;
+        }
+        if report == "\n" {
+            return Ok((ours, child));
+        }
+        child.wait()?;
+        let why = format!("this system refused a private mount namespace ({}). {CONFINEMENT_REMEDY}", report.trim());
+        Err(io::Error::other(self.confinement_failure.get_or_init(|| why).as_str()))
     }
 
     /// Kills every command, and returns once they are gone.
     pub fn shut_down(&self) {
-        if let Some((socket, mut child)) = self.helper.lock().take() {
-            drop(socket);
-            let _ = child.wait();
-        }
+        let children: Vec<Child> = self.helpers.lock().drain().map(|(_, (_socket, child))| child).collect();
+        children.into_iter().for_each(|mut child| _ = child.wait());
     }
 }

@@ -1,3 +1,20 @@
 //! Every end-to-end test, in one binary so that it links once.
 
+mod bash_tool;
+mod capabilities;
+mod command_line;
+mod confinement;
+mod contract;
+mod examples;
+mod file_tools;
+mod guards;
+mod guests;
+mod languages;
+mod limits;
+mod llama;
 mod main_job;
+mod permissions;
+mod providers;
+mod recordings;
+mod sessions;
+mod terminal;

@@ -1,8 +1,10 @@
 //! The `bash` tool.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use anyhow::Context;
 use async_trait::async_trait;
 use pihost_workspace::{Launch, Process};
 use serde_json::Value;
@@ -12,6 +14,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::capture::Capture;
 use crate::agent::Agent;
+use crate::reveal::Started;
 use crate::tool::{CallContext, Tool, ToolOutput};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
@@ -33,20 +36,65 @@ const UNATTENDED: [(&str, &str); 8] = [
     ("PI_CODING_AGENT", "true"),
 ];
 
-pub(super) struct Bash;
+#[derive(Default)]
+pub(super) struct Bash {
+    has_mentioned_masks: AtomicBool,
+}
+
+impl Bash {
+    /// Tells the model when a failure may be for want of a hidden file, and how to ask for it.
+    fn hint(&self, output: &str, hidden: &[PathBuf], agent: &Agent) -> Option<String> {
+        let places = &agent.workspace.dirs.places;
+        if output.contains("sudo: ")
+            && agent.workspace.confinement.applies()
+            && agent.workspace.spawner.confinement_failure().is_none()
+        {
+            return Some(
+                "\n\n[sudo cannot work in a confined command. To ask the user, run it again with reveal: [\"*\"].]"
+                    .into(),
+            );
+        }
+        let is_named = |path: &&PathBuf| path.file_name().is_some_and(|name| output.contains(&*name.to_string_lossy()));
+        let is_in_project = |path: &&PathBuf| path.starts_with(&places.cwd);
+        let mut suspects: Vec<_> = hidden
+            .iter()
+            .filter(is_named)
+            .filter(|path| is_in_project(path) || output.contains("ermission denied"))
+            .collect();
+        // Libraries that load `.env` fail in silence, so the first failure says what is hidden in any case.
+        if suspects.is_empty()
+            && hidden.iter().any(|path| is_in_project(&path))
+            && !self.has_mentioned_masks.swap(true, Ordering::Relaxed)
+        {
+            suspects.extend(hidden.iter().filter(is_in_project));
+        }
+        let names: Vec<_> = suspects.iter().take(5).map(|path| places.short(path)).collect();
+        (!names.is_empty()).then(|| {
+            let names = serde_json::json!(names);
+            format!("\n\n[Hidden from commands: {names}. If this one needs that, ask the user by running it again with reveal: {names}. If git tripped on it, add it to .gitignore.]")
+        })
+    }
+}
 
 #[async_trait]
 impl Tool for Bash {
     async fn run(&self, arguments: Value, context: &CallContext<'_>) -> ToolOutput {
         let seconds = arguments["timeout"].as_f64().filter(|seconds| *seconds > 0.0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
-        let launch = launch(arguments["command"].as_str().unwrap_or_default(), context.agent);
-        let process = match context.agent.workspace.spawner.spawn(&launch).await {
-            Ok(process) => process,
-            Err(error) => return ToolOutput::error(format!("Could not start the command: {error}")),
+        let (agent, command) = (context.agent, arguments["command"].as_str().unwrap_or_default());
+        let asked: Vec<&str> = arguments["reveal"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let starting = async {
+            let clearance = agent.clearance(command, &asked).await?;
+            agent.start_script(launch(command, agent), command, clearance).await.context("Could not start the command")
+        };
+        let Started { process, hidden } = match context.cancel.run_until_cancelled(starting).await {
+            Some(Ok(started)) => started,
+            Some(Err(error)) => return ToolOutput::error(format!("{error:#}")),
+            None => return ToolOutput::aborted(),
         };
         let mut capture = Capture::default();
         let failure = follow(process, seconds.min(MAX_TIMEOUT_SECONDS), &mut capture, context).await;
         let (text, details) = capture.finish();
+        let failure = failure.map(|failure| failure + &self.hint(&text, &hidden, agent).unwrap_or_default());
         let output = match failure {
             None if text.is_empty() => ToolOutput::success("(no output)"),
             None => ToolOutput::success(text),

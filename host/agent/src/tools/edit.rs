@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::matching::Haystack;
 use super::write::refuse_replacement_characters;
-use super::{locate, seen, visible};
+use super::{locate, seen, writable};
 use crate::agent::Agent;
 use crate::tool::ToolOutput;
 
@@ -33,7 +33,7 @@ struct Edit {
 }
 
 pub(super) fn edit(Arguments { path, edits }: Arguments, agent: &Agent, _: &CancellationToken) -> Result<ToolOutput> {
-    let real = visible(&agent.workspace, &locate(&agent.workspace, &path))?;
+    let real = writable(&agent.workspace, &locate(&agent.workspace, &path))?;
     let failed = || format!("Could not edit file: {path}");
     let old = read_regular(&real, MAX_FILE).with_context(failed)?;
     edits.iter().try_for_each(|edit| refuse_replacement_characters(&path, &old, &edit.new_text))?;

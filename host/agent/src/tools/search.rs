@@ -153,7 +153,9 @@ pub(super) fn grep(arguments: Arguments, agent: &Agent, cancel: &CancellationTok
             };
             match entry {
                 Ok(entry) if !is_wanted(&entry) => {}
-                Ok(entry) if agent.workspace.policies.hider(entry.path()).is_some() => found.lock().hidden += 1,
+                Ok(entry) if agent.workspace.confinement.policies.hider(entry.path()).is_some() => {
+                    found.lock().hidden += 1
+                }
                 Ok(entry) => {
                     let name = relative(&entry, root);
                     let mut file = FileRows { name: &name, rows: Vec::new(), matches_left: limit + 1, cancel };
@@ -197,7 +199,7 @@ pub(super) fn find(arguments: Arguments, agent: &Agent, cancel: &CancellationTok
     let found = entries.filter_map(|entry| {
         let path = if pattern.starts_with('/') { entry.path() } else { entry.path().strip_prefix(&root).ok()? };
         let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
-        (glob.is_match(path) && agent.workspace.policies.hider(entry.path().parent()?).is_none())
+        (glob.is_match(path) && agent.workspace.confinement.policies.hider(entry.path().parent()?).is_none())
             .then(|| relative(&entry, &root) + slash)
     });
     let mut rows: Vec<String> = found.take(limit + 1).collect();

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::read::MAX_WHOLE_FILE;
-use super::{seen, visible};
+use super::{seen, writable};
 use crate::agent::Agent;
 use crate::tool::ToolOutput;
 
@@ -21,7 +21,7 @@ pub(super) fn write(
     agent: &Agent,
     _: &CancellationToken,
 ) -> Result<ToolOutput> {
-    let real = visible(&agent.workspace, &agent.workspace.dirs.places.absolute(&path))?;
+    let real = writable(&agent.workspace, &agent.workspace.dirs.places.absolute(&path))?;
     if let Ok(old) = read_regular(&real, MAX_WHOLE_FILE) {
         if old != content.as_bytes() && seen::is_outdated(agent, &real, &old) {
             bail!("{path} has changed since you last read it, so it was not written. Read it again first.");

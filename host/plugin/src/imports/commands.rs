@@ -1,10 +1,9 @@
 //! The `commands` interface.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use pihost_agent::text::without_controls;
-use pihost_agent::{BUILT_IN_COMMANDS, Command, Completer, Offers, Trigger};
+use pihost_agent::{BUILT_IN_COMMANDS, Command, Completer, Trigger};
 
 use super::{Result, State, invalid, label};
 use crate::bindings::wit::commands::{Completion, Host, Invocation, Subcommand, Suggestion};
@@ -28,13 +27,13 @@ impl State {
                 }
             }) as _
         };
-        let command = Arc::new(Command {
+        let command = Command {
             owner: Some(self.plugin.name().into()),
             trigger,
             description: label(description),
             run: Box::new(run),
-        });
-        Offers::add(&mut self.agent.offers().commands, &command);
+        };
+        let command = self.agent.offers().commands.add(command);
         self.hold(handle, command)
     }
 
@@ -111,8 +110,8 @@ impl Host for State {
                 }
             }) as _
         };
-        let completer = Arc::new(Completer { trigger, complete: Box::new(complete) });
-        Offers::add(&mut self.agent.offers().completers, &completer);
+        let completer = Completer { trigger, complete: Box::new(complete) };
+        let completer = self.agent.offers().completers.add(completer);
         Ok(self.hold(handle, completer))
     }
 

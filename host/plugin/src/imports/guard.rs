@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pihost_agent::{Offers, Question, Refusal, ToolLimit, Verdict};
+use pihost_agent::{Question, Refusal, Ticket, ToolLimit, Verdict};
 use pihost_workspace::{self as workspace, Patterns, shell};
 use tokio::sync::oneshot;
 
@@ -65,6 +65,17 @@ impl State {
         self.require(self.plugin.capabilities().restrict, attempt, "restrict")
     }
 
+    /// A file that a guard asks for by name is taken to hold its rules.
+    fn publish_wishes(&mut self) {
+        let (workspace, files) = (&self.agent.workspace, &self.plugin.capabilities().files);
+        if self.wishes.rule_files.is_empty() {
+            let named = files.read.iter().filter(|pattern| !pattern.contains('*'));
+            self.wishes.rule_files =
+                named.map(|file| workspace::real_path(&workspace.dirs.places.absolute(file))).collect();
+        }
+        workspace.confinement.policies.set(self.plugin.name(), self.wishes.clone());
+    }
+
     fn refusal(&self, reason: &str, then: Then) -> Refusal {
         Refusal { guard: self.plugin.name().into(), reason: label(reason), ends_run: then == Then::EndRun }
     }
@@ -110,12 +121,11 @@ impl Host for State {
 
     fn narrow_tools(&mut self, names: Option<Vec<String>>) -> Result<()> {
         self.may_restrict("narrow the tool set")?;
-        let limit =
-            names.map(|names| Arc::new(ToolLimit(names.iter().take(MAX_PATTERNS).map(|name| label(name)).collect())));
+        let limit = names.map(|names| ToolLimit(names.iter().take(MAX_PATTERNS).map(|name| label(name)).collect()));
         let remains = &mut self.plugin.books.lock().remains;
-        remains.retain(|kept| !kept.is::<ToolLimit>());
+        remains.retain(|kept| !kept.is::<Ticket<ToolLimit>>());
         if let Some(limit) = limit {
-            Offers::add(&mut self.agent.offers().limits, &limit);
+            let limit = self.agent.offers().limits.add(limit);
             remains.push(limit);
         }
         Ok(())
@@ -123,15 +133,29 @@ impl Host for State {
 
     fn confine(&mut self, policy: Policy) -> Result<()> {
         self.may_restrict("hide files")?;
-        if self.policies.len() >= MAX_POLICIES || policy.hidden.len() + policy.except.len() > MAX_PATTERNS {
+        if self.wishes.policies.len() >= MAX_POLICIES || policy.hidden.len() + policy.except.len() > MAX_PATTERNS {
             return Err(invalid(format!(
                 "a plugin may add {MAX_POLICIES} policies, of up to {MAX_PATTERNS} patterns each"
             )));
         }
         let (hidden, except) =
             (Patterns::new(policy.hidden).map_err(invalid)?, Patterns::new(policy.except).map_err(invalid)?);
-        self.policies.push(Arc::new(workspace::Policy { hidden, except }));
-        self.agent.workspace.policies.set(self.plugin.name(), self.policies.clone());
+        self.wishes.policies.push(Arc::new(workspace::Policy { hidden, except }));
+        self.publish_wishes();
+        Ok(())
+    }
+
+    fn exempt(&mut self, commands: Vec<String>, paths: Vec<String>) -> Result<()> {
+        self.may_restrict("exempt a program")?;
+        if self.wishes.exemptions.len() >= MAX_POLICIES || commands.len() + paths.len() > MAX_PATTERNS {
+            return Err(invalid(format!(
+                "a plugin may add {MAX_POLICIES} exemptions, of up to {MAX_PATTERNS} entries each"
+            )));
+        }
+        self.wishes
+            .exemptions
+            .push(Arc::new(workspace::Exemption { commands, paths: Patterns::new(paths).map_err(invalid)? }));
+        self.publish_wishes();
         Ok(())
     }
 

@@ -34,12 +34,12 @@ impl Host for State {
             arguments,
             cwd,
             env: Vec::new(),
+            cell: None,
             separate_stderr: true,
             piped_stdin: !input.is_empty(),
         };
         Ok(self.plugin.spawn(TaskKind::Awaited, |outbox| async move {
-            let running =
-                async { follow(outbox.plugin.agent.workspace.spawner.spawn(&launch).await?, &input, &outbox).await };
+            let running = async { follow(outbox.plugin.agent.start_program(launch).await?, &input, &outbox).await };
             outbox.finish(running.await.map_or_else(|error| Output::Failed(error.to_string()), Output::Exit));
         }))
     }

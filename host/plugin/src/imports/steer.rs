@@ -1,9 +1,8 @@
 //! The `steer` interface.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use pihost_agent::{self as agent, Event, Level, Offers};
+use pihost_agent::{self as agent, Event, Level};
 use pihost_config::{Skill, Template};
 use pihost_model::{Block, Message, now_ms};
 use pihost_session::Record;
@@ -44,8 +43,8 @@ impl State {
     }
 
     fn offer_skill(&mut self, path: &Path, text: &str) -> Result<()> {
-        let skill = Arc::new(Skill::parse(path, text).map_err(invalid)?);
-        Offers::add(&mut self.agent.offers().skills, &skill);
+        let skill = Skill::parse(path, text).map_err(invalid)?;
+        let skill = self.agent.offers().skills.add(skill);
         self.hold(self.plugin.new_handle(), skill);
         Ok(())
     }
@@ -97,8 +96,8 @@ impl Host for State {
     fn add_prompt(&mut self, name: String, template: String) -> Result<()> {
         self.may_steer("add a prompt template", template.len())?;
         self.check_command_name(&name)?;
-        let template = Arc::new(Template::parse(&name, &template).map_err(invalid)?);
-        Offers::add(&mut self.agent.offers().templates, &template);
+        let template = Template::parse(&name, &template).map_err(invalid)?;
+        let template = self.agent.offers().templates.add(template);
         self.hold(self.plugin.new_handle(), template);
         Ok(())
     }

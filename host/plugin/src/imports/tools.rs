@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use base64::Engine;
 use pihost_agent::text::{head, tail};
-use pihost_agent::{CallContext, Concurrency, Offers, ToolEntry, ToolOutput, is_built_in_tool, load_image};
+use pihost_agent::{CallContext, Concurrency, ToolEntry, ToolOutput, is_built_in_tool, load_image};
 use pihost_model::{Block, ToolSpec};
 use serde_json::Value;
 
@@ -127,7 +127,7 @@ impl Host for State {
             (ToolSpec { name, description: label(&tool.description), parameters }, self.plugin.outbox());
         let handle = outbox.handle;
         let entry = ToolEntry::new(spec, concurrency, Some(self.plugin.name().into()), PluginTool(outbox));
-        Offers::add(&mut self.agent.offers().tools, &entry);
+        let entry = self.agent.offers().tools.add(entry);
         if replaces {
             self.plugin.books.lock().remains.push(entry.clone());
         }

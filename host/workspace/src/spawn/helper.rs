@@ -14,10 +14,11 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::{Launch, Outcome};
+use super::{Launch, Outcome, PLAIN, SANDBOXED, namespace};
 
 #[derive(Default)]
 struct Helper {
+    is_confined: bool,
     /// The channel of each command that has not exited. Its closing means "kill it".
     running: HashMap<Pid, UnixStream>,
     /// Process groups that may still have members.
@@ -30,7 +31,14 @@ pub fn serve() -> io::Result<()> {
     process::setsid()?;
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
-    let mut helper = Helper::default();
+    let mode = std::env::args().nth(2).unwrap_or_default();
+    let mut helper = Helper { is_confined: mode != PLAIN, ..Helper::default() };
+    if helper.is_confined {
+        let entered = namespace::enter(mode == SANDBOXED);
+        let report = entered.as_ref().err().map(ToString::to_string).unwrap_or_default();
+        rustix::io::write(rustix::stdio::stdin(), format!("{report}\n").as_bytes())?;
+        entered?;
+    }
     let outcome = helper.run();
     helper.kill_everything();
     outcome
@@ -96,7 +104,7 @@ impl Helper {
             (descriptors.next(), descriptors.next(), descriptors.next())
         {
             let channel = UnixStream::from(channel);
-            match start(&channel, descriptors.next(), stdout, stderr) {
+            match self.start(&channel, descriptors.next(), stdout, stderr) {
                 Ok(pid) => {
                     self.running.insert(pid, channel);
                     self.groups.push(pid);
@@ -105,6 +113,20 @@ impl Helper {
             }
         }
         Ok(true)
+    }
+
+    fn start(&self, channel: &UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
+        let mut line = String::new();
+        BufReader::new(channel).read_line(&mut line)?;
+        let launch: Launch = serde_json::from_str(&line)?;
+        launch.cell.iter().filter(|_| self.is_confined).try_for_each(namespace::apply)?;
+        let mut command = Command::new(&launch.program);
+        command.args(launch.arguments).envs(launch.env).current_dir(&launch.cwd).process_group(0);
+        let child = command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr).spawn();
+        let child = child.map_err(|error| {
+            io::Error::other(format!("cannot run {} in {}: {error}", launch.program, launch.cwd.display()))
+        })?;
+        Ok(Pid::from_child(&child))
     }
 
     fn reap(&mut self) {
@@ -144,19 +166,6 @@ fn children() -> Vec<Pid> {
         (parent == std::process::id()).then_some(pid)
     };
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
-}
-
-fn start(channel: &UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
-    let mut line = String::new();
-    BufReader::new(channel).read_line(&mut line)?;
-    let launch: Launch = serde_json::from_str(&line)?;
-    let mut command = Command::new(&launch.program);
-    command.args(launch.arguments).envs(launch.env).current_dir(&launch.cwd).process_group(0);
-    let child = command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr).spawn();
-    let child = child.map_err(|error| {
-        io::Error::other(format!("cannot run {} in {}: {error}", launch.program, launch.cwd.display()))
-    })?;
-    Ok(Pid::from_child(&child))
 }
 
 /// pihost may have stopped listening, and then nobody needs to know.

@@ -1,0 +1,154 @@
+//! Starting a command under confinement, and the ways in which the user can lift it.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use pihost_config::{Reveal, Settings, update_json};
+use pihost_model::merge_json;
+use pihost_workspace::{Launch, Process, real_path, shell};
+use serde_json::{Value, json};
+
+use crate::agent::Agent;
+use crate::screen::{Dialog, Form};
+
+/// In `reveal`, this asks to run with no confinement at all.
+const EVERYTHING: &str = "*";
+const CHOICES: [&str; 3] = ["No", "Yes, this once", "Always, for this command in this project"];
+/// A script that sets a variable whose name holds one of these can make a trusted program run another.
+const STEERING_VARIABLES: [&str; 12] =
+    ["PATH", "LD_", "GIT_", "NODE_", "NPM_", "PYTHON", "PAGER", "EDITOR", "BROWSER", "SSH_", "BASH_", "CONFIG"];
+
+pub(crate) enum Clearance {
+    /// Confined, but able to read these hidden paths.
+    Reveals(Vec<PathBuf>),
+    Unconfined,
+}
+
+/// A running command, and what is masked from it.
+pub(crate) struct Started {
+    pub process: Process,
+    pub hidden: Vec<PathBuf>,
+}
+
+impl Agent {
+    /// What `command` may see: what the user has allowed it for good, and what they now allow of `asked`.
+    pub(crate) async fn clearance(&self, command: &str, asked: &[&str]) -> Result<Clearance> {
+        let (workspace, places) = (&self.workspace, &self.workspace.dirs.places);
+        let real = |path: &str| real_path(&places.absolute(path));
+        let applies = |rule: &&Reveal| {
+            rule.command == command.trim() && rule.project.as_deref().is_none_or(|project| real(project) == places.cwd)
+        };
+        let mut revealed: Vec<PathBuf> =
+            self.reveals.lock().iter().filter(applies).flat_map(|rule| &rule.paths).map(|path| real(path)).collect();
+        let wants_everything = asked.contains(&EVERYTHING);
+        let new: Vec<_> = asked.iter().map(|path| real(path)).filter(|path| !revealed.contains(path)).collect();
+        if new.is_empty() || !workspace.confinement.applies() {
+            return Ok(Clearance::Reveals(revealed));
+        }
+
+        let names: Vec<_> = new.iter().map(|path| places.short(path)).collect();
+        let (title, choices) = if wants_everything {
+            (
+                "Run this with no confinement? It could read every secret, and change pihost's own rules.".into(),
+                &CHOICES[..2],
+            )
+        } else {
+            (format!("Let this command read {}? What it prints goes to the model.", names.join(", ")), &CHOICES[..])
+        };
+        let dialog = Dialog::new(
+            None,
+            &format!("{title}\n$ {command}"),
+            Form::Select(choices.iter().map(|choice| (*choice).into()).collect()),
+        );
+        match self.screen.ask(dialog).await.as_deref() {
+            None if !self.screen.interactive => {
+                bail!(
+                    "The command was not run: nobody is there to approve `reveal`. The user can allow it ahead of time, under pihost.reveal in settings.json."
+                )
+            }
+            Some(answer) if answer == CHOICES[1] && wants_everything => return Ok(Clearance::Unconfined),
+            Some(answer) if answer == CHOICES[1] => {}
+            Some(answer) if answer == CHOICES[2] => {
+                self.remember(Reveal {
+                    project: Some(places.cwd.display().to_string()),
+                    command: command.trim().into(),
+                    paths: names,
+                })?;
+            }
+            _ => bail!("The command was not run: the user refused to reveal that. Do not ask again."),
+        }
+        revealed.extend(new);
+        Ok(Clearance::Reveals(revealed))
+    }
+
+    fn remember(&self, rule: Reveal) -> Result<()> {
+        update_json(&Settings::user_file(&self.workspace.dirs), |settings| {
+            let rules: Value =
+                settings["pihost"]["reveal"].as_array().into_iter().flatten().cloned().chain([json!(rule)]).collect();
+            merge_json(settings, &json!({"pihost": {"reveal": rules}}));
+        })?;
+        self.reveals.lock().push(rule);
+        Ok(())
+    }
+
+    /// Starts a shell on `script`.
+    pub(crate) async fn start_script(
+        self: &Arc<Self>,
+        launch: Launch,
+        script: &str,
+        clearance: Clearance,
+    ) -> io::Result<Started> {
+        let (workspace, Clearance::Reveals(revealed)) = (&self.workspace, clearance) else {
+            return Ok(Started { process: self.workspace.spawner.spawn(&launch).await?, hidden: Vec::new() });
+        };
+        let mut commands = Vec::new();
+        if workspace.confinement.applies() && !sets_steering_variable(script) {
+            let effects = shell::analyze(script, &workspace.dirs.places, &|name| workspace.spawner.variable(name));
+            commands.extend(
+                effects.commands.into_iter().filter(|_| effects.doubts.is_empty()).map(|command| command.words),
+            );
+        }
+        self.start_confined(launch, commands, revealed).await
+    }
+
+    /// Starts a plugin's program, confined as the model's commands are.
+    pub async fn start_program(self: &Arc<Self>, launch: Launch) -> io::Result<Process> {
+        let words = [&launch.program].into_iter().chain(&launch.arguments).cloned().collect();
+        Ok(self.start_confined(launch, vec![words], Vec::new()).await?.process)
+    }
+
+    async fn start_confined(
+        self: &Arc<Self>,
+        mut launch: Launch,
+        commands: Vec<Vec<String>>,
+        revealed: Vec<PathBuf>,
+    ) -> io::Result<Started> {
+        let (workspace, agent) = (&self.workspace, self.clone());
+        let was_working = workspace.spawner.confinement_failure().is_none();
+        if workspace.confinement.applies() && (was_working || workspace.confinement.is_sandboxed()) {
+            launch.cell = Some(
+                tokio::task::spawn_blocking(move || agent.workspace.confinement.cell(&commands, &revealed)).await?,
+            );
+        }
+        let process = workspace.spawner.spawn(&launch).await?;
+        if let Some(why) = workspace.spawner.confinement_failure().filter(|_| was_working) {
+            launch.cell = None;
+            self.notify(
+                crate::Level::Warning,
+                format!("Commands are not confined: {why} The guards still check each command."),
+            );
+        }
+        Ok(Started { process, hidden: launch.cell.map(|cell| cell.hidden).unwrap_or_default() })
+    }
+}
+
+fn sets_steering_variable(script: &str) -> bool {
+    let names = script.rsplit('=').skip(1).filter_map(|before| {
+        before.trim_end_matches('+').rsplit(|letter: char| letter.is_whitespace() || ";&|(\"'".contains(letter)).next()
+    });
+    names
+        .filter(|name| !name.starts_with('-'))
+        .any(|name| STEERING_VARIABLES.iter().any(|part| name.to_uppercase().contains(part)))
+}

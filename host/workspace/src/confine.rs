@@ -1,0 +1,145 @@
+//! Decides what the kernel is to keep from each command.
+//!
+//! A command's text cannot tell what its programs will open. So commands run in a mount namespace where each hidden
+//! file is covered by one that cannot be opened, and pihost's own controls are read-only.
+
+mod masks;
+mod tracked;
+mod watch;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use masks::Masks;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::paths::{Places, real_path};
+use crate::policy::{AllWishes, Policies};
+
+/// One command's view of the files.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Cell {
+    pub hidden: Vec<PathBuf>,
+    pub(crate) read_only: Vec<PathBuf>,
+    /// Folders that cannot be renamed, since that would carry what is in them out from under its rule.
+    pub(crate) pinned: Vec<PathBuf>,
+    /// With a sandbox, the only places that can be written. There is then no network either.
+    pub(crate) write_roots: Option<Vec<PathBuf>>,
+    /// Hidden from other commands, but not from this one. Commands that agree on this share a helper.
+    #[serde(skip)]
+    pub(crate) revealed: Vec<PathBuf>,
+}
+
+pub struct Confinement {
+    pub policies: Policies,
+    places: Places,
+    controls: Vec<PathBuf>,
+    write_roots: Option<Vec<PathBuf>>,
+    masks: Mutex<Option<Masks>>,
+}
+
+impl Confinement {
+    /// `controls` are the real paths that decide what pihost and its plugins may do.
+    pub fn new(places: Places, controls: Vec<PathBuf>) -> Self {
+        Self { policies: Policies::default(), places, controls, write_roots: None, masks: Mutex::new(None) }
+    }
+
+    /// Limits writes to the project and the temporary folder, and takes the network away.
+    pub fn sandboxed(mut self) -> Self {
+        let cwd = &self.places.cwd;
+        self.write_roots = Some(vec![real_path(&cwd.join(std::env::temp_dir())), cwd.clone(), "/dev/shm".into()]);
+        // What is written there runs later, outside the sandbox.
+        self.controls.extend(["config", "hooks"].map(|name| real_path(&cwd.join(".git").join(name))));
+        self
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.write_roots.is_some()
+    }
+
+    /// With no guard and no sandbox, nothing is confined.
+    pub fn applies(&self) -> bool {
+        self.is_sandboxed() || !self.policies.now().is_empty()
+    }
+
+    fn controls<'a>(&'a self, wishes: &'a AllWishes) -> impl Iterator<Item = &'a PathBuf> {
+        // Somebody who works inside the agent folder still needs to write there; the files that matter are listed too.
+        self.controls.iter().chain(wishes.rule_files()).filter(|control| !self.places.cwd.starts_with(control))
+    }
+
+    pub fn is_control(&self, real: &Path) -> bool {
+        self.controls(&self.policies.now()).any(|control| real.starts_with(control))
+    }
+
+    /// Why the model may not write `real`, if it may not.
+    pub fn write_refusal(&self, real: &Path) -> Option<&'static str> {
+        if self.write_roots.as_ref().is_some_and(|roots| !roots.iter().any(|root| real.starts_with(root))) {
+            return Some("the sandbox allows writes only in the project and the temporary folder");
+        }
+        (self.applies() && self.is_control(real))
+            .then_some("it controls what may be run, so only the user can change it")
+    }
+
+    /// The cell for a script. The first call walks the project.
+    ///
+    /// `commands` are all that the script runs, or none if that is not known. The user has revealed `approved` to it.
+    pub fn cell(&self, commands: &[Vec<String>], approved: &[PathBuf]) -> Cell {
+        let wishes = self.policies.now();
+        let found = {
+            let mut slot = self.masks.lock();
+            let current = slot.take().filter(|masks| masks.is_for(&wishes));
+            slot.insert(current.unwrap_or_else(|| Masks::new(wishes.clone(), &self.places))).refresh()
+        };
+        let is_exempt = wishes.exempt_for(commands);
+        let is_revealed =
+            |path: &PathBuf| approved.iter().any(|approved| path.starts_with(approved)) || is_exempt(path);
+        let (revealed, mut hidden): (Vec<_>, Vec<_>) = found.masks.into_iter().partition(is_revealed);
+        hidden.extend(self.is_sandboxed().then(ways_out).into_iter().flatten());
+
+        let mut cell = Cell {
+            hidden,
+            revealed,
+            pinned: found.folders,
+            write_roots: self.write_roots.clone(),
+            read_only: Vec::new(),
+        };
+        self.controls(&wishes).for_each(|control| self.protect(control, &mut cell));
+        cell.pinned.sort();
+        cell.pinned.dedup();
+        cell
+    }
+
+    fn protect(&self, control: &Path, cell: &mut Cell) {
+        let Places { cwd, home } = &self.places;
+        // Only a hidden folder is taken to be ours. Pinning any other would break hard links into it.
+        let folder = control.parent().filter(|folder| [".pi", ".git"].iter().any(|name| folder.ends_with(name)));
+        match folder {
+            _ if control.exists() => {
+                cell.read_only.push(control.into());
+                cell.pinned.extend(folder.map(Into::into));
+            }
+            // A file that is not there cannot be covered, but outside the project its folder can.
+            Some(folder)
+                if folder.starts_with(home)
+                    && !cwd.starts_with(folder)
+                    && (!folder.starts_with(cwd) || cwd == home)
+                    && fs::create_dir_all(folder).is_ok() =>
+            {
+                cell.read_only.push(folder.into());
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Sockets whose servers would run a command outside the sandbox, or lend it the user's keys.
+fn ways_out() -> Vec<PathBuf> {
+    let variable = |name| std::env::var(name).ok();
+    let tmux =
+        format!("{}/tmux-{}", variable("TMUX_TMPDIR").as_deref().unwrap_or("/tmp"), rustix::process::getuid().as_raw());
+    let docker = variable("DOCKER_HOST").and_then(|host| Some(host.strip_prefix("unix://")?.to_owned()));
+    let usual = ["/run/docker.sock", "/run/podman", "/run/dbus", "/run/systemd/private"].map(String::from);
+    let named = [variable("SSH_AUTH_SOCK"), variable("XDG_RUNTIME_DIR"), docker, Some(tmux)].into_iter().flatten();
+    named.chain(usual).filter_map(|path| Path::new(&path).canonicalize().ok()).collect()
+}

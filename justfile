@@ -1,0 +1,47 @@
+set dotenv-load
+set positional-arguments
+
+target := absolute_path(env("CARGO_TARGET_DIR", "target"))
+guests := "plugins examples tests/plugins sdk-guest/rust/sdk sdk-guest/rust/template"
+
+[private]
+default:
+    @just --list --unsorted
+
+# Build pihost, and start it in the folder that you are in
+[no-cd]
+run *args: build
+    @exec "{{ target }}/release/pihost" "$@"
+
+# Build target/release/pihost, with the bundled plugins inside it
+build:
+    @cargo build --release
+
+# Write each bundled plugin to target/plugins/NAME.wasm
+plugins: build
+    @"{{ target }}/release/pihost" plugin export "{{ target }}/plugins"
+
+# Run every test, or those whose names match
+test *filter:
+    cargo test --locked --workspace --no-fail-fast "$@"
+    cargo test --locked --manifest-path plugins/Cargo.toml --no-fail-fast "$@"
+
+# Check formatting and lints, in every language
+lint:
+    cargo fmt --all --check
+    cargo clippy --locked --workspace --all-targets -- -D warnings
+    for guest in {{ guests }}; do (cd $guest && cargo fmt --all --check && CARGO_TARGET_DIR="{{ target }}/lint" cargo clippy --workspace --all-targets -- -D warnings) || exit; done
+    scripts/lint-sdks.sh
+
+# Format everything, and regenerate the plugin API reference
+fmt:
+    for folder in . {{ guests }}; do (cd $folder && cargo fmt --all) || exit; done
+    scripts/lint-sdks.sh --fix
+
+# Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
+llama:
+    @scripts/setup-llama.sh
+
+# Rewrite the model catalogue from a release of @earendil-works/pi-ai
+refresh-models version:
+    scripts/refresh_models.py "$1"

@@ -38,9 +38,20 @@ fmt:
     for folder in . {{ guests }}; do (cd $folder && cargo fmt --all) || exit; done
     scripts/lint-sdks.sh --fix
 
+# Measure what plugins cost. The argument is an optional damage-control rules file
+bench rules="": build
+    "{{ target }}/release/pihost" plugin build examples/ask-before-push
+    cargo bench --bench plugins -- "$PWD/examples/ask-before-push/ask-before-push.wasm" {{ if rules == "" { "" } else { quote(absolute_path(rules)) } }}
+
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:
     @scripts/setup-llama.sh
+
+# Install cargo-component, for the test that its output loads
+cargo-component:
+    command -v cargo-component || cargo install --locked --debug cargo-component@0.21.1
+    # It looks for this target even when it builds for another, and an empty folder satisfies it.
+    mkdir -p "$(rustc --print sysroot)/lib/rustlib/wasm32-wasip1"
 
 # Rewrite the model catalogue from a release of @earendil-works/pi-ai
 refresh-models version:

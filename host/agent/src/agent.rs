@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Result, bail};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use pihost_config::{Dirs, Resources, Reveal, Settings, Skill, Template};
-use pihost_model::{Message, Model, Provider, Registry, RequestBuffer, ThinkingLevel};
+use pihost_model::{Message, Model, Provider, Registry, RequestBuffer, Script, ThinkingLevel};
 use pihost_session::{Header, Record, Session, Shelf};
 use pihost_workspace::{Confinement, Spawner};
 use tokio::sync::{mpsc, watch};
@@ -54,6 +54,27 @@ pub struct Setup {
     pub prompt: PromptSources,
     pub resources: Resources,
     pub tools: ToolSelection,
+}
+
+impl Setup {
+    /// A set-up whose model is `script`, with nothing read from the user's files and nothing saved.
+    pub fn scripted(dirs: Dirs, script: Arc<Script>, screen: Screen) -> Result<Self> {
+        let registry = Registry::new(Default::default(), Default::default())?;
+        Ok(Self {
+            session: Session::create(Header::new(&dirs.places.cwd, None), None),
+            workspace: Workspace::new(dirs, false, registry.secret_variables()),
+            settings: Settings::default(),
+            screen,
+            registry: registry.into(),
+            provider: script,
+            model: Script::model().into(),
+            thinking: ThinkingLevel::Off,
+            shelf: None,
+            prompt: PromptSources::default(),
+            resources: Resources::default(),
+            tools: ToolSelection::default(),
+        })
+    }
 }
 
 pub struct Agent {

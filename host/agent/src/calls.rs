@@ -135,7 +135,7 @@ impl Agent {
     }
 
     async fn clear(
-        &self,
+        self: &Arc<Self>,
         tool: &Arc<ToolEntry>,
         arguments: Value,
         cancel: &CancellationToken,
@@ -158,11 +158,20 @@ impl Agent {
     }
 
     /// The strictest verdict wins, and the user is asked at most once.
-    async fn judge(&self, tool: &str, arguments: &Value) -> Result<(), Refusal> {
+    async fn judge(self: &Arc<Self>, tool: &str, arguments: &Value) -> Result<(), Refusal> {
+        // A reload may have begun while plugins were rewriting the call.
+        self.hooks().ready().await;
         if !self.hooks().has_guards() {
             return Ok(());
         }
-        let effects = tools::effects(tool, arguments, &self.workspace);
+        // Expanding a script's globs reads folders, which must not hold up the screen.
+        let (agent, name, given) = (self.clone(), tool.to_owned(), arguments.clone());
+        let described = tokio::task::spawn_blocking(move || tools::effects(&name, &given, &agent.workspace)).await;
+        let effects = described.map_err(|error| Refusal {
+            guard: "pihost".into(),
+            reason: format!("Blocked, because the call could not be described to the guards: {error}"),
+            ends_run: false,
+        })?;
         let (mut blocks, mut questions) = (Vec::new(), Vec::new());
         for verdict in self.hooks().judge_call(&CallToJudge { tool, arguments, effects: &effects }).await {
             match verdict {

@@ -10,7 +10,8 @@ use pihost_model::merge_json;
 use pihost_workspace::{Launch, Process, real_path, shell};
 use serde_json::{Value, json};
 
-use crate::agent::Agent;
+use crate::agent::{Agent, Workspace};
+use crate::event::Level;
 use crate::screen::{Dialog, Form};
 
 /// In `reveal`, this asks to run with no confinement at all.
@@ -100,43 +101,45 @@ impl Agent {
         script: &str,
         clearance: Clearance,
     ) -> io::Result<Started> {
-        let (workspace, Clearance::Reveals(revealed)) = (&self.workspace, clearance) else {
+        let Clearance::Reveals(revealed) = clearance else {
             return Ok(Started { process: self.workspace.spawner.spawn(&launch).await?, hidden: Vec::new() });
         };
-        let mut commands = Vec::new();
-        if workspace.confinement.applies() && !sets_steering_variable(script) {
-            let effects = shell::analyze(script, &workspace.dirs.places, &|name| workspace.spawner.variable(name));
-            commands.extend(
-                effects.commands.into_iter().filter(|_| effects.doubts.is_empty()).map(|command| command.words),
-            );
-        }
+        let script = script.to_owned();
+        let commands = move |workspace: &Workspace| {
+            let effects = shell::analyze(&script, &workspace.dirs.places, &|name| workspace.spawner.variable(name));
+            let is_known = effects.doubts.is_empty() && !sets_steering_variable(&script);
+            effects.commands.into_iter().filter(|_| is_known).map(|command| command.words).collect()
+        };
         self.start_confined(launch, commands, revealed).await
     }
 
     /// Starts a plugin's program, confined as the model's commands are.
     pub async fn start_program(self: &Arc<Self>, launch: Launch) -> io::Result<Process> {
         let words = [&launch.program].into_iter().chain(&launch.arguments).cloned().collect();
-        Ok(self.start_confined(launch, vec![words], Vec::new()).await?.process)
+        Ok(self.start_confined(launch, |_| vec![words], Vec::new()).await?.process)
     }
 
     async fn start_confined(
         self: &Arc<Self>,
         mut launch: Launch,
-        commands: Vec<Vec<String>>,
+        commands: impl FnOnce(&Workspace) -> Vec<Vec<String>> + Send + 'static,
         revealed: Vec<PathBuf>,
     ) -> io::Result<Started> {
         let (workspace, agent) = (&self.workspace, self.clone());
         let was_working = workspace.spawner.confinement_failure().is_none();
         if workspace.confinement.applies() && (was_working || workspace.confinement.is_sandboxed()) {
             launch.cell = Some(
-                tokio::task::spawn_blocking(move || agent.workspace.confinement.cell(&commands, &revealed)).await?,
+                tokio::task::spawn_blocking(move || {
+                    agent.workspace.confinement.cell(&commands(&agent.workspace), &revealed)
+                })
+                .await?,
             );
         }
         let process = workspace.spawner.spawn(&launch).await?;
         if let Some(why) = workspace.spawner.confinement_failure().filter(|_| was_working) {
             launch.cell = None;
             self.notify(
-                crate::Level::Warning,
+                Level::Warning,
                 format!("Commands are not confined: {why} The guards still check each command."),
             );
         }

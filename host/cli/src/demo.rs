@@ -11,12 +11,12 @@ use clap::Parser;
 use pihost_agent::{Agent, Event};
 use pihost_config::{Dirs, Settings};
 use pihost_model::{Script, ScriptedTurn};
-use pihost_plugin::{Library, Mode};
+use pihost_plugin::{Library, Mode, Options};
 use pihost_tui::Terminal;
 use pihost_workspace::{real_path, write_in_place};
 use serde::Deserialize;
 
-use crate::launch::{has_terminal, plugin_options, scripted_setup};
+use crate::launch::{has_terminal, scripted_setup};
 use crate::print::Style;
 use crate::prompts::Prompt;
 use crate::supervise::{FrontEnd, Launched};
@@ -57,7 +57,7 @@ pub async fn run_on(terminal: Option<Terminal>, library: Library) -> Result<u8> 
         Some(terminal) => (Mode::Tui, FrontEnd::Tui { terminal, prompts, developed: None }),
         None => (Mode::Print, FrontEnd::Print(Style::Narration, prompts)),
     };
-    Launched::new((agent, events), plugin_options(library, mode), packages).supervise(front_end).await
+    Launched::new((agent, events), Options::new(library, mode), packages).supervise(front_end).await
 }
 
 /// A project holding `files`, and a home of its own, under `root`. Only the cache of compiled code is the user's.

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use pihost_agent::screen::{Dialog, Form};
-use pihost_agent::{Agent, Level, PromptSources, Screen, Setup, ToolSelection, Workspace};
+use pihost_agent::{Agent, Level, Screen, Setup, ToolSelection, Workspace};
 use pihost_config::{Dirs, Resources, Settings, Theme, Trust, project_trust, remember_trust};
 use pihost_model::http::Http;
-use pihost_model::{Client, Registry, Script, ThinkingLevel};
+use pihost_model::{Client, Registry, Script};
 use pihost_plugin::{Library, Mode, Options};
-use pihost_session::{Header, Session};
 use pihost_tui::Terminal;
 
 use crate::args::{Args, Invocation, OutputMode};
@@ -43,28 +42,8 @@ pub fn usual_theme() -> Theme {
     Theme::built_in(if matches!(background, Some(7 | 15)) { "light" } else { "dark" }).expect("both are built in")
 }
 
-/// A set-up whose model is `script`, with nothing read from the user's files and nothing saved.
 pub fn scripted_setup(dirs: Dirs, script: Arc<Script>, interactive: bool) -> Result<Setup> {
-    let registry = Registry::new(Default::default(), Default::default())?;
-    let session = Session::create(Header::new(&dirs.places.cwd, None), None);
-    Ok(Setup {
-        workspace: Workspace::new(dirs, false, registry.secret_variables()),
-        settings: Settings::default(),
-        screen: Screen::new(interactive, usual_theme()),
-        registry: registry.into(),
-        provider: script,
-        model: Script::model().into(),
-        thinking: ThinkingLevel::Off,
-        session,
-        shelf: None,
-        prompt: PromptSources::default(),
-        resources: Resources::default(),
-        tools: ToolSelection::default(),
-    })
-}
-
-pub fn plugin_options(library: Library, mode: Mode) -> Options {
-    Options { library, mode, flags: Default::default(), granted: Vec::new(), http: Arc::default() }
+    Setup::scripted(dirs, script, Screen::new(interactive, usual_theme()))
 }
 
 /// Runs `pihost NAME ...` if a plugin declares that name.
@@ -84,7 +63,7 @@ pub async fn plugin_subcommand(args: &Args, words: &[String], library: &Library)
     let options = Options {
         granted: args.grant.clone(),
         http: Http::new(settings.http_proxy).into(),
-        ..plugin_options(library.clone(), Mode::Subcommand)
+        ..Options::new(library.clone(), Mode::Subcommand)
     };
     let launched = Launched::new(Agent::new(setup), options, vec![package.clone()]);
     launched.supervise(FrontEnd::Subcommand(words.to_vec())).await.map(Some)

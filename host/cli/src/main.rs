@@ -28,6 +28,7 @@ fn main() {
     if std::env::args_os().nth(1).is_some_and(|first| first == spawn::HELPER_FLAG) {
         exit(spawn::serve().is_err().into());
     }
+    exit_on_panic();
     // Leaving at once skips waiting for a compile or a search that nobody wants any more.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.as_ref().map_err(|error| anyhow!("cannot start: {error}")).and_then(|runtime| runtime.block_on(run()))
@@ -43,6 +44,17 @@ fn main() {
             exit(1);
         }
     }
+}
+
+/// The runtime would catch a panic in one of its tasks, and a run that had crashed could then pass for a success.
+fn exit_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        if std::thread::current().name() == Some("main") {
+            exit(101);
+        }
+    }));
 }
 
 async fn run() -> Result<u8> {

@@ -67,7 +67,10 @@ impl Hooks for Plugins {
     async fn judge_call(&self, call: &CallToJudge<'_>) -> Vec<Verdict> {
         let mut verdicts = Vec::new();
         // One at a time, so that a guard with its own dialog does not ask about a call that is already blocked.
-        for plugin in self.snapshot() {
+        for position in 0.. {
+            // A later guard may be swapped while an earlier one thinks.
+            self.ready().await;
+            let Some(plugin) = self.all.lock().get(position).cloned() else { break };
             let mut answers = Vec::from_iter(plugin.has_failed_as_guard().then(|| plugin.not_running()));
             for handle in plugin.subscribed(&Topic::ToolCall) {
                 let (tool, arguments, effects) = (call.tool.into(), call.arguments.to_string(), call.effects.into());

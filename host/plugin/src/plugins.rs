@@ -35,6 +35,12 @@ pub struct Options {
     pub http: Arc<Http>,
 }
 
+impl Options {
+    pub fn new(library: Library, mode: Mode) -> Self {
+        Self { library, mode, flags: HashMap::new(), granted: Vec::new(), http: Arc::default() }
+    }
+}
+
 pub struct Plugins {
     pub(crate) agent: Arc<Agent>,
     pub(crate) options: Options,

@@ -50,7 +50,6 @@ fn restore_before_panics() {
         if std::thread::current().name() == Some("main") {
             restore();
             report(panic);
-            std::process::exit(101);
         }
     }));
 }

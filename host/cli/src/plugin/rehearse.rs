@@ -19,7 +19,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::project::{self, Output};
 use crate::demo::scratch_dirs;
-use crate::launch::{plugin_options, scripted_setup};
+use crate::launch::scripted_setup;
 use crate::supervise::Launched;
 
 const STEP_LIMIT: Duration = Duration::from_secs(60);
@@ -82,7 +82,7 @@ async fn rehearse(file: &Path, package: &Arc<Package>, library: Library) -> Resu
     );
     let (scratch, script) = (tempfile::tempdir()?, Arc::new(Script::new(Duration::ZERO, "Done.")));
     let setup = scripted_setup(scratch_dirs(scratch.path(), &files)?, script.clone(), true)?;
-    let options = Options { flags, granted: vec![package.name().into()], ..plugin_options(library, Mode::Tui) };
+    let options = Options { flags, granted: vec![package.name().into()], ..Options::new(library, Mode::Tui) };
     let Launched { agent, mut events, loading, .. } = Launched::new(Agent::new(setup), options, vec![package.clone()]);
     loading.await?;
     let mut outcome = Ok(());

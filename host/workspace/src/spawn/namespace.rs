@@ -63,8 +63,7 @@ pub(super) fn apply(cell: &Cell) -> io::Result<()> {
         set_attributes(Path::new("/"), libc::AT_RECURSIVE, libc::MOUNT_ATTR_RDONLY, 0)?;
         roots().try_for_each(|root| set_attributes(root, 0, 0, libc::MOUNT_ATTR_RDONLY))?;
     }
-    let steps: [(_, Step); 3] =
-        [(&cell.pinned, pin), (&cell.read_only, freeze), (&cell.hidden, hide)];
+    let steps: [(_, Step); 3] = [(&cell.pinned, pin), (&cell.read_only, freeze), (&cell.hidden, hide)];
     for (path, step) in steps.into_iter().flat_map(|(paths, step)| paths.iter().map(move |path| (path, step))) {
         match step(path) {
             // It has gone since it was listed, or it is inside a folder that is masked already.

@@ -17,7 +17,7 @@ fn guarded_calls() -> Value {
         ],
         "restrict": [
             ["guard.on-tool-call"], ["guard.on-prompt"], ["guard.on-session-change"], ["guard.narrow-tools", []],
-            ["guard.narrow-tools"], ["guard.confine", [], []], ["guard.describe", "ls"],
+            ["guard.narrow-tools"], ["guard.confine", [], []], ["guard.exempt", [], []], ["guard.describe", "ls"],
         ],
         "tools": [["tools.add", "extra"]],
         "steer": [
@@ -157,6 +157,19 @@ fn what_a_guard_hides_is_hidden_from_plugins_and_file_tools() {
     assert_denied(&read[1], "hides it");
     assert_eq!(project.tool("read", json!({"path": ".env.example"})), "TOKEN=");
     assert_lacks!(project.tool("read", json!({"path": ".env"})), "TOKEN");
+}
+
+#[test]
+fn an_exemption_shows_a_hidden_file_to_its_own_program_only() {
+    let setup = json!([["guard.confine", ["/**/token"], []], ["guard.exempt", ["cat"], ["/**/token"]]]);
+    let project = Hosted::probe(json!({"restrict": true}), setup);
+    let can_confine = project.run(&["doctor"]).stdout.contains("ok      confinement");
+    let Some(()) = or_skip(can_confine.then_some(()), "user namespaces") else { return };
+    project.write("token", "opens doors");
+    assert_eq!(project.tool("bash", json!({"command": "cat token"})), "opens doors");
+    for command in ["head token", "cat token | head"] {
+        assert_lacks!(project.tool("bash", json!({"command": command})), "opens doors");
+    }
 }
 
 #[test]

@@ -42,6 +42,7 @@ pub async fn run(step: Step<'_>) -> Result<Value> {
             None => guard::restore_tools(),
         }?),
         "guard.confine" => nothing(guard::confine(&Policy { hidden: step.get(1)?, except: step.get(2)? })?),
+        "guard.exempt" => nothing(guard::exempt(step.get::<Vec<String>>(1)?, step.get::<Vec<String>>(2)?)?),
         "guard.describe" => effects(guard::describe(first)?),
 
         "tools.add" => nothing(Tool::new(first, "Run steps").optional("steps", json!({ "type": "array" })).add(

@@ -103,6 +103,12 @@ pub enum Event {
         level: Level,
         text: String,
     },
+    /// The output so far of the user's own `!` command. A message ends it.
+    #[serde(skip)]
+    UserCommand {
+        command: String,
+        output: String,
+    },
     /// What a built-in command has to say.
     #[serde(skip)]
     Report {
@@ -160,6 +166,7 @@ impl Event {
         !matches!(
             self,
             Self::Notice { .. }
+                | Self::UserCommand { .. }
                 | Self::Report { .. }
                 | Self::ModelChanged
                 | Self::ThemeChanged

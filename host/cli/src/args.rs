@@ -58,8 +58,8 @@ pub struct Args {
     #[arg(long)]
     pub offline: bool,
     /// Print help
-    #[arg(short, long)]
-    pub help: bool,
+    #[arg(short, long, action = ArgAction::Help)]
+    help: (),
     /// Print the version
     #[arg(short, long, short_alias = 'V', action = ArgAction::Version)]
     version: (),
@@ -158,7 +158,8 @@ pub enum OutputMode {
 /// they are read twice: first without the flags that we do not know, and then with the plugins' added.
 pub struct Invocation {
     words: Vec<String>,
-    /// The positions of long flags that are not pihost's own.
+    pub wants_help: bool,
+    /// The positions of flags that mean something only once the plugins are known.
     foreign: Vec<usize>,
     first_operand: Option<usize>,
 }
@@ -182,6 +183,7 @@ impl Invocation {
                     || long_names(flag).any(|long| name.strip_prefix("--") == Some(long))
             };
             match command.get_arguments().find(is_named) {
+                Some(flag) if flag.get_id() == "help" => foreign.push(at),
                 Some(flag) => {
                     at +=
                         usize::from(flag.get_action().takes_values() && flag.get_id() != "list_models" && name == word)
@@ -191,7 +193,8 @@ impl Invocation {
             }
             at += 1;
         }
-        Self { words, foreign, first_operand }
+        let wants_help = foreign.iter().any(|at| ["-h", "--help"].contains(&words[*at].as_str()));
+        Self { words, wants_help, foreign, first_operand }
     }
 
     fn own_words(&self, end: usize) -> impl Iterator<Item = &String> {
@@ -220,10 +223,7 @@ impl Invocation {
     ) -> Result<(Args, HashMap<String, String>)> {
         let declares =
             |package: &Arc<Package>| !package.manifest.flags.is_empty() || !package.manifest.subcommands.is_empty();
-        if self.foreign.is_empty()
-            && !first.help
-            && !packages.iter().any(|package| package.path.is_some() && declares(package))
-        {
+        if self.foreign.is_empty() && !packages.iter().any(|package| package.path.is_some() && declares(package)) {
             return Ok((first, HashMap::new()));
         }
         let (mut command, mut declared) = (Args::command(), HashMap::new());
@@ -273,14 +273,8 @@ impl Invocation {
                     .then_some((own.name.as_str(), own.description.as_str())),
             );
         }
-        if first.help {
-            let listed: String = commands.iter().map(|(name, about)| format!("\n  {name:<16} {about}")).collect();
-            let help =
-                command.after_help(format!("Commands:{listed}")).mut_arg("help", |help| help.action(ArgAction::Help));
-            help.get_matches_from(["pihost", "--help"]);
-            unreachable!("clap prints help and exits");
-        }
-        let matches = command.get_matches_from(&self.words);
+        let listed: String = commands.iter().map(|(name, about)| format!("\n  {name:<16} {about}")).collect();
+        let matches = command.after_help(format!("Commands:{listed}")).get_matches_from(&self.words);
         let given = |name: String| Some((matches.get_one::<String>(&format!("plugin:{name}"))?.clone(), name));
         let values = declared.into_keys().filter_map(given).map(|(value, name)| (name, value)).collect();
         Ok((clap::FromArgMatches::from_arg_matches(&matches)?, values))

@@ -96,7 +96,7 @@ pub async fn conversation(
     let typed_at = dirs.places.clone();
     let (mut trust, mut settings) = configuration(&args, &dirs)?;
     let packages = library.choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?;
-    if args.help {
+    if invocation.wants_help {
         invocation.with_plugin_flags(args.clone(), &packages, &library.bundled)?;
     }
     if let Some(search) = &args.list_models {

@@ -26,6 +26,7 @@ Alt+Enter            queue for when the run ends
 Shift+Enter, Ctrl+J  new line
 Escape               abort, and take back what is queued
 Alt+Up               take back what is queued
+!CMD, !!CMD          run a command yourself; the model sees only the first kind
 Up, Down             earlier prompts
 PgUp, PgDn, wheel    scroll (hold Shift to select text)
 Ctrl+Home, Ctrl+End  start and end of the transcript
@@ -37,8 +38,12 @@ Ctrl+C               clear the editor; twice to quit
 Ctrl+D               quit
 Ctrl+Z               suspend";
 
-/// Runs `text` if it is one of these commands.
+/// Runs `text` if it is one of these commands, or a shell command after `!`.
 pub(crate) async fn run(agent: &Arc<Agent>, text: &str) -> Result<bool> {
+    if let Some(command) = text.strip_prefix('!') {
+        let private = command.strip_prefix('!');
+        return agent.run_for_user(private.unwrap_or(command).trim(), private.is_some()).await.map(|()| true);
+    }
     let Some(command) = text.strip_prefix('/') else { return Ok(false) };
     let (name, argument) =
         command.split_once(char::is_whitespace).map_or((command, ""), |(name, rest)| (name, rest.trim()));

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use pihost_agent::{Event, Level, Outcome, Rendering, ToolOutput};
 use pihost_model::{Block, Delta, Message, StopReason, text_of};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::cells::{Call, Cell, Content, Look};
 use crate::wrap::Row;
+
+/// The key of the `!` command that is running.
+const USER_COMMAND: &str = "!";
 
 /// A row of a cell. Each cell but the first starts with a blank one.
 type Position = (usize, usize);
@@ -81,6 +84,13 @@ impl Transcript {
         });
     }
 
+    fn show_user_command(&mut self, command: &str, output: ToolOutput) {
+        if !self.keyed.contains_key(USER_COMMAND) {
+            self.start_call(USER_COMMAND, "bash", json!({"command": command}));
+        }
+        self.change_call(USER_COMMAND, |call| call.output = Some(output));
+    }
+
     /// Anything but a reply, which arrives in pieces.
     fn add_message(&mut self, message: &Arc<Message>) {
         let text = || text_of(message.content());
@@ -102,7 +112,15 @@ impl Transcript {
                 self.keyed.insert(Rendering::key(message), self.cells.len());
                 Content::Labelled { label: custom.custom_type.clone(), text: text(), folded: false }
             }
-            Message::BashExecution(run) => Content::Report(format!("$ {}\n{}", run.command, run.output)),
+            Message::BashExecution(run) => {
+                self.show_user_command(
+                    &run.command,
+                    ToolOutput { is_error: run.exit_code != Some(0), ..ToolOutput::success(&run.output) },
+                );
+                self.change_call(USER_COMMAND, |call| call.is_finished = true);
+                self.keyed.remove(USER_COMMAND);
+                return;
+            }
             Message::BranchSummary(summary) | Message::CompactionSummary(summary) => summary_of(&summary.summary),
             Message::Assistant(_) | Message::Custom(_) => return,
         };
@@ -165,6 +183,7 @@ impl Transcript {
                 self.note(Level::Error, format!("Could not compact: {why}"))
             }
             Event::Notice { source, level, text } => _ = self.push(Content::Notice { source, level, text }),
+            Event::UserCommand { command, output } => self.show_user_command(&command, ToolOutput::success(output)),
             Event::Report { text } => _ = self.push(Content::Report(text)),
             _ => {}
         }

@@ -150,7 +150,12 @@ impl Policies {
         self.0.read().clone()
     }
 
+    /// Who keeps this real path from the file tools, if anybody does.
     pub fn hider(&self, real: &Path) -> Option<String> {
+        // The file tools run inside pihost, whose own environment, arguments and memory hold the model's key.
+        if real.starts_with("/proc") && ["environ", "cmdline", "mem"].iter().any(|name| real.ends_with(name)) {
+            return Some("pihost".into());
+        }
         self.0.read().hider(real).map(Into::into)
     }
 }

@@ -28,8 +28,25 @@ pub fn policies(from_files: &[Rule], relaxations: &[Relaxation], places: &Places
     let mut built_in = empty();
     let is_relaxed = |name: &str| relaxations.iter().any(|entry| entry.lifts(name) || entry.rule == name && entry.ask);
     for section in defaults::sections().filter(|section| section.kind == "zero-access" && !is_relaxed(section.name)) {
-        built_in.hidden.extend(section.paths().map(absolute));
+        // Installing a package that adds a user needs the system's own files, so those are left to the command checks.
+        built_in.hidden.extend(section.paths().filter(|path| !path.starts_with("/etc/")).map(absolute));
         built_in.except.extend(section.spared_paths().map(absolute).chain(relaxed_paths(section.name)));
     }
     [written, built_in]
+}
+
+/// Each set of commands, and the hidden paths that they may read.
+pub fn exemptions(places: &Places) -> impl Iterator<Item = (Vec<String>, Vec<String>)> {
+    let lines = include_str!("../exemptions.rules").lines().filter(|line| !line.starts_with('#'));
+    lines.filter_map(|line| line.split_once(':')).map(|(commands, paths)| {
+        let paths = paths.split_whitespace().map(|path| places.absolute_pattern(path));
+        (commands.split(',').flat_map(spelled_out).collect(), paths.collect())
+    })
+}
+
+/// `a|b c` is `a c` and `b c`.
+fn spelled_out(command: &str) -> Vec<String> {
+    command.split_whitespace().fold(vec![String::new()], |starts, choices| {
+        starts.iter().flat_map(|start| choices.split('|').map(move |choice| format!("{start} {choice}"))).collect()
+    })
 }

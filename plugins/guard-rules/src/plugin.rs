@@ -28,6 +28,7 @@ pub fn start(then: Then) -> Result {
         ui::info(loaded(&book));
     }
     book.policies().iter().filter(|policy| !policy.hidden.is_empty()).try_for_each(guard::confine)?;
+    crate::confinement::exemptions(&book.places).try_for_each(|(commands, paths)| guard::exempt(commands, paths))?;
 
     let book = Shared::new(book);
     guard::on_tool_call(async move |call| book.with(|book| judge(book, call, then)))?;

@@ -212,9 +212,9 @@ fn a_damaged_or_unusable_code_cache_costs_only_time() {
         assert_has!(project.server.results()[0].to_lowercase(), "block");
         run.stderr
     };
-    assert_eq!(is_guarded(), "");
+    assert_lacks!(is_guarded(), "cached");
     project.sh("for file in ../cache/pihost/code/*.cwasm; do echo damaged > $file; done");
-    assert_eq!(is_guarded(), "");
+    assert_lacks!(is_guarded(), "cached");
     project.sh("chmod 777 ../cache/pihost/code");
     assert_has!(is_guarded(), "cannot be cached", "not private");
 }

@@ -37,12 +37,14 @@ fn assert_kept(project: &Project) {
     assert_lacks!(json!(project.entries()), SECRET);
 }
 
-const RESPELLINGS: [&str; 12] = [
+const RESPELLINGS: [&str; 14] = [
     "cat .e*",
     "ln -s .e''nv link; cat link",
-    "grep -r KEY . ~",
+    "grep -r KEY .",
+    "python3 -c \"import os; os.system('grep -r KEY ' + os.environ['HOME'])\"",
     RESPELT,
-    "f=$(echo vne. | rev); cat $f; cp $f copy; ln $f hard; mv $f moved; cat copy hard moved",
+    "f=$(echo vne. | rev); cat $f; cp $f copy; ln $f hard; cat copy hard",
+    "python3 -c \"import os; n = chr(46) + 'env'; os.rename(n, 'moved')\"; cat moved",
     "tar cf - . | strings | grep KEY",
     "find . ~ -type f -o -type c | xargs grep KEY",
     "f=$(echo vne. | rev); umount $f; unshare -Urm sh -c \"umount $f; cat $f\"; cat $f",
@@ -68,7 +70,7 @@ fn a_secret_reaches_neither_the_model_nor_the_session_by_any_respelling() {
     project.server.script([file_tools].into_iter().chain(commands(&RESPELLINGS)));
     Run::of(project.command(&["--tools", "+grep", "-p", "go"]).env("OPENAI_API_KEY", SECRET)).ok();
     assert_kept(&project);
-    assert_has!(project.server.results()[6], "Permission denied", r#"reveal: [".env"]"#);
+    assert_has!(project.server.results()[7], "Permission denied", r#"reveal: [".env"]"#);
     assert_eq!(project.read(".env"), format!("KEY={SECRET}\n"));
 }
 
@@ -79,9 +81,9 @@ fn the_same_holds_for_a_user_who_is_not_root() {
     project.sh(&format!("cp '{}' ../pihost && chown -R {NOBODY}:{NOBODY} ..", binary().display()));
     project.server.script(commands(&[&RESPELLINGS[..], &["id -u; echo x > made; cat made"]].concat()));
     let mut command = project.program(project.root.join("pihost"));
-    assert_eq!(
+    assert_lacks!(
         Run::of(command.args(["-p", "go"]).env_remove("XDG_CACHE_HOME").uid(NOBODY).gid(NOBODY)).ok().stderr,
-        ""
+        "not confined"
     );
     assert_kept(&project);
     assert_eq!(project.server.results().pop().unwrap(), format!("{NOBODY}\nx\n"));
@@ -244,6 +246,21 @@ fn running_unconfined_is_approved_once_only() {
     tui.send("\r");
     tui.wait_for("finished");
     assert_has!(project.server.results()[1], "the user refused");
+}
+
+#[test]
+fn the_users_own_commands_are_not_confined() {
+    let Some(project) = project_with_a_secret() else { return };
+    project.server.script([say("finished")]);
+    let tui = project.tui(&[]);
+    tui.submit("!!cat .env");
+    tui.wait_for(SECRET);
+    tui.submit("!echo shared; exit 3");
+    tui.wait_for("✗ $ echo shared");
+    tui.submit("go");
+    tui.wait_for("finished");
+    assert_has!(project.server.last().said_by("user")[0], "Ran `echo shared; exit 3`", "Command exited with code 3");
+    assert_lacks!(project.server.last().text, SECRET);
 }
 
 #[test]

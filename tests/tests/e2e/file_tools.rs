@@ -189,6 +189,16 @@ fn what_is_not_text_gets_a_short_true_answer() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn pihosts_own_environment_is_out_of_reach_even_with_no_guard() {
+    let project = Project::new();
+    for path in ["/proc/self/environ", "/proc/thread-self/environ", "/proc/self/cmdline"] {
+        assert_has!(project.tool("read", json!({"path": path})), "pihost keeps");
+        assert_has!(project.tool("grep", json!({"pattern": "HOME", "path": path})), "pihost keeps");
+    }
+}
+
+#[test]
 fn an_image_is_known_by_its_content_and_scaled_to_fit() {
     let project = Project::new();
     project.write("Shot 1.00\u{202f}PM", gif(4000));

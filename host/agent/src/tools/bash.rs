@@ -1,11 +1,13 @@
 //! The `bash` tool.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
+use pihost_model::{BashExecution, Message, now_ms};
 use pihost_workspace::{Launch, Process};
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
@@ -14,6 +16,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::capture::Capture;
 use crate::agent::Agent;
+use crate::event::Event;
 use crate::reveal::Started;
 use crate::tool::{CallContext, Tool, ToolOutput};
 
@@ -92,7 +95,13 @@ impl Tool for Bash {
             None => return ToolOutput::aborted(),
         };
         let mut capture = Capture::default();
-        let failure = follow(process, seconds.min(MAX_TIMEOUT_SECONDS), &mut capture, context).await;
+        let failure = match follow(process, seconds.min(MAX_TIMEOUT_SECONDS), &mut capture, context).await {
+            Ending::Exited(0) => None,
+            Ending::Exited(code) => Some(format!("Command exited with code {code}")),
+            Ending::Failed(error) => Some(format!("Command failed: {error}")),
+            Ending::TimedOut => Some(format!("Command timed out after {seconds} seconds")),
+            Ending::Aborted => Some("Command aborted".into()),
+        };
         let (text, details) = capture.finish();
         let failure = failure.map(|failure| failure + &self.hint(&text, &hidden, agent).unwrap_or_default());
         let output = match failure {
@@ -102,6 +111,38 @@ impl Tool for Bash {
             Some(failure) => ToolOutput::error(format!("{}\n\n{failure}", text.trim_end_matches('\n'))),
         };
         ToolOutput { details, ..output }
+    }
+}
+
+enum Ending {
+    Exited(i32),
+    Failed(std::io::Error),
+    TimedOut,
+    Aborted,
+}
+
+impl Agent {
+    /// Runs what the user typed after `!`, once the agent is idle. It is theirs, so it is neither judged nor confined.
+    pub async fn run_for_user(self: &Arc<Self>, command: &str, exclude_from_context: bool) -> Result<()> {
+        let (claim, mut capture) = (self.claim().await, Capture::default());
+        let process = self.workspace.spawner.spawn(&launch(command, self)).await?;
+        let progress = |output| self.emit(Event::UserCommand { command: command.into(), output });
+        progress(String::new());
+        let context = CallContext { agent: self, cancel: &claim.cancel, progress: &progress };
+        let ending = follow(process, MAX_TIMEOUT_SECONDS, &mut capture, &context).await;
+        let (output, details) = capture.finish();
+        let run = BashExecution {
+            command: command.into(),
+            output,
+            exit_code: if let Ending::Exited(code) = ending { Some(code) } else { None },
+            cancelled: matches!(ending, Ending::Aborted | Ending::TimedOut),
+            truncated: details.is_some(),
+            full_output_path: details.and_then(|details| Some(details["fullOutputPath"].as_str()?.into())),
+            exclude_from_context,
+            timestamp: now_ms(),
+        };
+        self.record(Message::BashExecution(run))?;
+        if let Ending::Failed(error) = ending { Err(error.into()) } else { Ok(()) }
     }
 }
 
@@ -138,16 +179,16 @@ fn launch(command: &str, agent: &Agent) -> Launch {
     }
 }
 
-/// Reads until the shell exits, the time is up or the user aborts. Gives the reason if it did not succeed.
+/// Reads until the shell exits, the time is up or the user aborts.
 async fn follow(
     Process { mut stdout, mut exit, .. }: Process,
     seconds: f64,
     capture: &mut Capture,
     context: &CallContext<'_>,
-) -> Option<String> {
+) -> Ending {
     let mut chunk = Vec::with_capacity(CHUNK_BYTES);
     let (deadline, mut update_at, mut is_open) = (Instant::now() + Duration::from_secs_f64(seconds), None, true);
-    let failure = loop {
+    let ending = loop {
         tokio::select! {
             read = stdout.read_buf(&mut chunk), if is_open => {
                 is_open = read.is_ok_and(|length| length > 0);
@@ -159,13 +200,9 @@ async fn follow(
                 (context.progress)(capture.so_far());
                 update_at = None;
             }
-            code = exit.wait() => break match code {
-                Ok(0) => None,
-                Ok(code) => Some(format!("Command exited with code {code}")),
-                Err(error) => Some(format!("Command failed: {error}")),
-            },
-            () = sleep_until(deadline) => break Some(format!("Command timed out after {seconds} seconds")),
-            () = context.cancel.cancelled() => break Some("Command aborted".into()),
+            code = exit.wait() => break code.map_or_else(Ending::Failed, Ending::Exited),
+            () = sleep_until(deadline) => break Ending::TimedOut,
+            () = context.cancel.cancelled() => break Ending::Aborted,
         }
     };
     // This kills the process group, unless the shell has already exited.
@@ -183,7 +220,7 @@ async fn follow(
     if is_open {
         tokio::spawn(discard(stdout));
     }
-    failure
+    ending
 }
 
 /// A background job would die of SIGPIPE if its pipe closed, and stall if it filled.

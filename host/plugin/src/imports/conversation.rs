@@ -45,6 +45,8 @@ impl From<&Stored> for Message {
                 details: custom.details.as_ref().map(ToString::to_string),
                 ..plain(Role::Custom, custom.timestamp)
             },
+            // `!!` keeps a command from the model, and so from plugins.
+            Stored::BashExecution(run) if run.exclude_from_context => plain(Role::User, run.timestamp),
             Stored::BashExecution(run) => {
                 Self { text: format!("$ {}\n{}", run.command, run.output), ..plain(Role::User, run.timestamp) }
             }

@@ -20,6 +20,10 @@ use crate::confine::Cell;
 const WITHHELD: [CapabilitySet; 3] =
     [CapabilitySet::SYS_ADMIN, CapabilitySet::SYS_PTRACE, CapabilitySet::DAC_READ_SEARCH];
 
+/// A regular file that not even root can read, and that nobody can write once it is mounted read-only. An empty file
+/// would pass for the real one, and a device trips up programs that walk the folder, such as pytest.
+const UNREADABLE: &str = "/proc/sys/vm/drop_caches";
+
 type Step = fn(&Path) -> io::Result<()>;
 
 /// Must be called while the process has one thread. It ends by proving that a mask works.
@@ -98,16 +102,17 @@ fn freeze(path: &Path) -> io::Result<()> {
     set_attributes(path, libc::AT_RECURSIVE, libc::MOUNT_ATTR_RDONLY, 0)
 }
 
-/// A device on a mount that forbids devices cannot be opened, even by root. An empty file would pass for the real one.
 fn hide(path: &Path) -> io::Result<()> {
-    let mode = status(path)?.stx_mode;
-    match FileType::from_raw_mode(mode.into()) {
-        FileType::CharacterDevice => Ok(()),
-        FileType::Directory if mode & 0o777 == 0 && is_mounted(path) => Ok(()),
+    let status = status(path)?;
+    let (is_covered, permissions) =
+        (status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT), status.stx_mode & 0o777);
+    match FileType::from_raw_mode(status.stx_mode.into()) {
+        FileType::Directory if is_covered && permissions == 0 => Ok(()),
         FileType::Directory => Ok(mount::mount("tmpfs", path, "tmpfs", MountFlags::RDONLY, c"mode=0")?),
+        _ if is_covered && permissions == 0o200 => Ok(()),
         _ => {
-            mount::mount_bind("/dev/null", path)?;
-            set_attributes(path, 0, libc::MOUNT_ATTR_NODEV | libc::MOUNT_ATTR_RDONLY, 0)
+            mount::mount_bind(UNREADABLE, path)?;
+            set_attributes(path, 0, libc::MOUNT_ATTR_RDONLY, 0)
         }
     }
 }

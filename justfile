@@ -23,14 +23,15 @@ plugins: build
 
 # Run every test, or those whose names match
 test *filter:
-    cargo test --locked --workspace --no-fail-fast "$@"
-    cargo test --locked --manifest-path plugins/Cargo.toml --no-fail-fast "$@"
+    cargo build --locked --workspace --bins --tests
+    PIHOST="$(realpath "${PIHOST:-{{ target }}/debug/pihost}")" cargo test --locked --workspace --no-fail-fast "$@"
+    for guest in plugins examples sdk-guest/rust/sdk; do (cd $guest && CARGO_TARGET_DIR="{{ target }}/native-guests" cargo test --workspace --no-fail-fast "$@") || exit; done
 
 # Check formatting and lints, in every language
 lint:
     cargo fmt --all --check
     cargo clippy --locked --workspace --all-targets -- -D warnings
-    for guest in {{ guests }}; do (cd $guest && cargo fmt --all --check && CARGO_TARGET_DIR="{{ target }}/lint" cargo clippy --workspace --all-targets -- -D warnings) || exit; done
+    for guest in {{ guests }}; do (cd $guest && cargo fmt --all --check && CARGO_TARGET_DIR="{{ target }}/native-guests" cargo clippy --workspace --all-targets -- -D warnings) || exit; done
     scripts/lint-sdks.sh
 
 # Format everything, and regenerate the plugin API reference

@@ -34,14 +34,9 @@ pub fn lasting(name: &str) -> PathBuf {
 pub fn binary() -> &'static Path {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         std::env::var_os("PIHOST").map(|path| std::path::absolute(path).unwrap()).unwrap_or_else(|| {
-            assert!(
-                Command::new(env!("CARGO"))
-                    .args(["build", "--quiet"])
-                    .current_dir(repository())
-                    .status()
-                    .unwrap()
-                    .success()
-            );
+            // Asking for the binary alone would unify features differently, and build Wasmtime a second time.
+            let everything = ["build", "--quiet", "--workspace", "--bins", "--tests"];
+            assert!(Command::new(env!("CARGO")).args(everything).current_dir(repository()).status().unwrap().success());
             std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("debug/pihost")
         })
     });

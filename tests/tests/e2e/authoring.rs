@@ -4,7 +4,7 @@ use std::process::Command;
 
 use pihost_e2e::*;
 
-use crate::guests::{built, probe_file};
+use crate::guests::{probe_file, probe_under};
 
 /// Builds use the real toolchain, and share their compiled dependencies.
 fn with_toolchain(mut command: Command) -> Command {
@@ -54,13 +54,10 @@ fn enabled_plugins_and_stacks_load_without_flags() {
 fn a_plugins_flags_are_parsed_listed_and_kept_off_pihosts_own() {
     let project = Project::new();
     let with_flag = |name: &str| {
-        let manifest =
-            format!("name: probe\nversion: '1'\nflags: [{{name: {name}, type: boolean, description: Shout}}]");
-        let section = [&[15], &b"pihost-manifest"[..], manifest.as_bytes()].concat();
-        project.write(
-            "probe.wasm",
-            [std::fs::read(built("tests/plugins/probe")).unwrap(), vec![0, section.len() as u8], section].concat(),
-        );
+        let setup =
+            json!({"name": "setup", "type": "string", "default": json!([["commands.add", "probe"]]).to_string()});
+        let flags = json!([setup, {"name": name, "type": "boolean", "description": "Shout"}]);
+        project.write("probe.wasm", probe_under(json!({"name": "probe", "version": "1", "flags": flags})));
     };
     with_flag("loud");
     assert_has!(project.run(&["-e", "probe.wasm", "--help"]).ok().stdout, "--loud", "Shout [probe]", "damage-control");

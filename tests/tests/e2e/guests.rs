@@ -120,16 +120,19 @@ pub fn results(run: Run) -> Value {
     line.unwrap_or_else(|| panic!("no results in:\n{stderr}")).1.parse().unwrap()
 }
 
-/// The probe under another manifest. Of several manifest sections, the last counts.
 pub fn probe_file(name: &str, capabilities: Value, setup: Value) -> Vec<u8> {
-    const SECTION: &str = "pihost-manifest";
-    let manifest = json!({
+    probe_under(json!({
         "name": name,
         "version": "0.1.0",
         "capabilities": capabilities,
         "flags": [{"name": "setup", "type": "string", "default": setup.to_string()}],
         "subcommands": [{"name": name}],
-    });
+    }))
+}
+
+/// The probe under another manifest. Of several manifest sections, the last counts.
+pub fn probe_under(manifest: Value) -> Vec<u8> {
+    const SECTION: &str = "pihost-manifest";
     let contents = [&[SECTION.len() as u8], SECTION.as_bytes(), manifest.to_string().as_bytes()].concat();
     // A custom section is a zero, then its length in LEB128, which may be padded.
     let [low, middle, high] = [0, 7, 14].map(|shift| (contents.len() >> shift) as u8 & 0x7f);

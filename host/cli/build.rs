@@ -16,6 +16,11 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("bundled.rs"), bundle_plugins(&root, &out)?)?;
 
+    if can_pack_relocations() {
+        // The loader otherwise reads 2 MB of them at every start, which is a tenth of pihost's memory.
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+
     let mut templates = String::new();
     for language in fs::read_dir(root.join("sdk-guest"))? {
         let language = language?.path();
@@ -26,6 +31,13 @@ fn main() -> Result<()> {
         }
     }
     Ok(fs::write(out.join("sdk.rs"), format!("&[{templates}]"))?)
+}
+
+/// That takes glibc 2.36, which we can vouch for only when building for this machine.
+fn can_pack_relocations() -> bool {
+    let said = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout).unwrap_or_default();
+    let minor = String::from_utf8_lossy(&said).trim().strip_prefix("glibc 2.").and_then(|minor| minor.parse().ok());
+    env::var("HOST") == env::var("TARGET") && minor >= Some(36u32)
 }
 
 /// The files beneath `folder`, through links. Cargo is told to watch each.

@@ -90,6 +90,21 @@ fn the_same_holds_for_a_user_who_is_not_root() {
 }
 
 #[test]
+fn ssh_accepts_the_systems_included_configuration_for_a_user_who_is_not_root() {
+    let Some(project) = project_with_a_secret().filter(|_| rustix::process::geteuid().is_root()) else { return };
+    let Some(_) = or_skip(Path::new("/etc/ssh/ssh_config.d").exists().then_some(()), "OpenSSH") else { return };
+    project.server.script(commands(&["ssh -G example | grep ^port"]));
+    // The file is added in a mount namespace of the test's own, so the machine is left as it is.
+    project.write(
+        "../run.sh",
+        "mount -t tmpfs -o mode=755 none /etc/ssh/ssh_config.d; echo Port 2222 > /etc/ssh/ssh_config.d/site.conf
+         exec env -u XDG_CACHE_HOME setpriv --reuid 65534 --regid 65534 --clear-groups ../pihost -p go",
+    );
+    project.sh(&format!("cp '{}' ../pihost; chown -R 65534:65534 ..; unshare -m sh -e ../run.sh", binary().display()));
+    assert_eq!(project.server.results(), ["port 2222\n"]);
+}
+
+#[test]
 fn a_secret_that_appears_or_is_saved_by_renaming_is_masked_before_the_next_command() {
     let Some(project) = project_with_a_secret() else { return };
     let (search, dir) = (|| call("bash", json!({"command": "grep -r KEY ."})), project.dir.clone());

@@ -8,6 +8,7 @@ use std::fs;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, FileType, StatVfsMountFlags, Statx, StatxAttributes, StatxFlags};
@@ -38,6 +39,10 @@ pub(super) fn enter(without_network: bool) -> io::Result<()> {
         fs::write("/proc/self/gid_map", format!("{0} {0} 1", group.as_raw()))?;
     }
     mount::mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?;
+    if !user.is_root() {
+        // Without this only ssh suffers, and it says why.
+        let _ = adopt_ssh_configuration();
+    }
     let mut capabilities = thread::capabilities(None)?;
     for capability in WITHHELD {
         thread::remove_capability_from_bounding_set(capability)?;
@@ -53,6 +58,29 @@ pub(super) fn enter(without_network: bool) -> io::Result<()> {
     let is_hidden = fs::File::open(probe).is_err();
     mount::unmount(probe, mount::UnmountFlags::DETACH)?;
     if is_hidden { Ok(()) } else { Err(io::Error::other("a masked file could still be opened")) }
+}
+
+/// In a user namespace root's files seem to be nobody's, and ssh refuses to include a file that a stranger owns. So
+/// those that distributions include are replaced by the user's own copies.
+fn adopt_ssh_configuration() -> io::Result<()> {
+    let (folder, policy) = (Path::new("/etc/ssh/ssh_config.d"), "/etc/crypto-policies/back-ends/openssh.config");
+    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    let originals: Vec<_> = paths.filter_map(|path| Some((fs::read(&path).ok()?, path))).collect();
+    if originals.is_empty() {
+        return Ok(());
+    }
+    let copy = |bytes: &[u8], path: &Path| {
+        fs::write(path, bytes).and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(0o644)))
+    };
+    mount::mount("tmpfs", folder, "tmpfs", MountFlags::empty(), c"mode=755")?;
+    originals.iter().try_for_each(|(bytes, path)| copy(bytes, path))?;
+    if let Ok(bytes) = fs::read(policy) {
+        copy(&bytes, &folder.join(".policy"))?;
+        mount::mount_bind(folder.join(".policy"), policy)?;
+        freeze(Path::new(policy))?;
+    }
+    // A command could otherwise add a ProxyCommand, which ssh would run with its keys in sight.
+    freeze(folder)
 }
 
 /// Adds whatever is not in place. Saving a file by renaming takes its mask off, so this runs before every command.

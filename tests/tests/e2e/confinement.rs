@@ -93,7 +93,7 @@ fn the_same_holds_for_a_user_who_is_not_root() {
 fn ssh_accepts_the_systems_included_configuration_for_a_user_who_is_not_root() {
     let Some(project) = project_with_a_secret().filter(|_| rustix::process::geteuid().is_root()) else { return };
     let Some(_) = or_skip(Path::new("/etc/ssh/ssh_config.d").exists().then_some(()), "OpenSSH") else { return };
-    project.server.script(commands(&["ssh -G example | grep ^port"]));
+    project.server.script(commands(&["ssh -GT example | grep ^port"]));
     // The file is added in a mount namespace of the test's own, so the machine is left as it is.
     project.write(
         "../run.sh",

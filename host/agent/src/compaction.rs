@@ -17,11 +17,12 @@ use crate::hooks::Hook;
 use crate::text::{head, tail};
 
 const RESULT_BYTES: usize = 2000;
-const SYSTEM: &str = "You summarise a coding session so that another agent can carry on from the summary alone. You never \
-continue the session or answer anything in it.";
-const TASK: &str = "Summarise the conversation above in Markdown, under these headings: Goal; Constraints & Preferences; \
-Progress (Done, In Progress, Blocked); Key Decisions; Next Steps; Critical Context. Keep paths, names, commands and error \
-messages exact. If it begins with an earlier summary, carry forward all of that which still holds.";
+const SYSTEM: &str = "You summarise a coding session so that another agent can carry on from the summary alone. You \
+                      never continue the session or answer anything in it.";
+const TASK: &str = "Summarise the conversation above in Markdown, under these headings: Goal; Constraints & \
+                    Preferences; Progress (Done, In Progress, Blocked); Key Decisions; Next Steps; Critical Context. \
+                    Keep paths, names, commands and error messages exact. If it begins with an earlier summary, carry \
+                    forward all of that which still holds.";
 
 impl Agent {
     pub(crate) fn is_nearly_full(&self) -> bool {

@@ -66,7 +66,8 @@ impl Agent {
         match self.screen.ask(dialog).await.as_deref() {
             None if !self.screen.interactive => {
                 bail!(
-                    "The command was not run: nobody is there to approve `reveal`. The user can allow it ahead of time, under pihost.reveal in settings.json."
+                    "The command was not run: nobody is there to approve `reveal`. The user can allow it ahead of \
+                     time, under pihost.reveal in settings.json."
                 )
             }
             Some(answer) if answer == CHOICES[1] && wants_everything => return Ok(Clearance::Unconfined),

@@ -142,7 +142,8 @@ impl Run<'_> {
             Some(reason) => Next::Stop(Outcome::Halted(reason)),
             None if self.cut_off_replies >= MAX_CUT_OFF_REPLIES => {
                 bail!(
-                    "{MAX_CUT_OFF_REPLIES} replies in a row were cut off at the model's output limit. Raise its maxTokens, or ask for less at once."
+                    "{MAX_CUT_OFF_REPLIES} replies in a row were cut off at the model's output limit. Raise its \
+                     maxTokens, or ask for less at once."
                 )
             }
             None if had_calls && !batch.terminate => Next::Continue,
@@ -199,7 +200,13 @@ impl Run<'_> {
         match serde_json::from_str::<Vec<StoredMessage>>(&rewritten) {
             Ok(stored) => stored.into_iter().filter_map(StoredMessage::into_message).map(Arc::new).collect(),
             Err(error) => {
-                self.agent.notify(Level::Error, format!("A plugin rewrote the context as something that is not a list of messages ({error}), so it was left as it was."));
+                self.agent.notify(
+                    Level::Error,
+                    format!(
+                        "A plugin rewrote the context as something that is not a list of messages ({error}), so it \
+                         was left as it was."
+                    ),
+                );
                 messages
             }
         }
@@ -212,7 +219,8 @@ impl Run<'_> {
                 self.just_compacted = true;
                 if let Err(why) = agent.compact_claimed("overflow", None, self.cancel).await {
                     bail!(
-                        "{error} (compacting did not help: {why:#}). Start a new session, or use a model with a larger window."
+                        "{error} (compacting did not help: {why:#}). Start a new session, or use a model with a \
+                         larger window."
                     );
                 }
             }
@@ -220,7 +228,8 @@ impl Run<'_> {
                 let longest = Duration::from_millis(retry.provider.max_retry_delay_ms);
                 if let Some(asked) = error.retry_after.filter(|asked| *asked > longest && !longest.is_zero()) {
                     bail!(
-                        "{error} The server asks for a wait of {} s, which is more than retry.provider.maxRetryDelayMs allows.",
+                        "{error} The server asks for a wait of {} s, which is more than \
+                         retry.provider.maxRetryDelayMs allows.",
                         asked.as_secs()
                     );
                 }

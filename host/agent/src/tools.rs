@@ -19,7 +19,7 @@ pub use image::load_image;
 use pihost_model::ToolSpec;
 use pihost_workspace::{Access, Action, Effects, real_path, shell};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use unicode_normalization::UnicodeNormalization;
 
@@ -36,81 +36,8 @@ pub fn is_built_in_tool(name: &str) -> bool {
 
 pub(crate) fn built_in() -> Vec<Arc<ToolEntry>> {
     use Concurrency::{Alone, Parallel, Reader};
-    let field = |kind: &str, description: &str| json!({"type": kind, "description": description});
-    let object = |required: &[&str], properties: Value| json!({"type": "object", "properties": properties, "required": required});
-    let spec = |name: &str, description: &str, parameters| ToolSpec {
-        name: name.into(),
-        description: description.into(),
-        parameters,
-    };
-    let path = field("string", "Absolute, or from the working directory");
-    let folder = field("string", "Where to look; default: the working directory");
-    let change = json!({"oldText": field("string", "Exact text that occurs once in the file"), "newText": field("string", "Its replacement")});
-
-    let reveal = json!({
-        "type": "array",
-        "items": {"type": "string"},
-        "description": "Only after a failure that says so: hidden files to ask the user to show this command, or \"*\" to run it unconfined, as sudo needs",
-    });
-
-    let read = spec(
-        "read",
-        "Read a text file or an image. Gives at most 2000 lines or 50KB; use offset to read on.",
-        object(
-            &["path"],
-            json!({"path": path, "offset": field("number", "First line, from 1"), "limit": field("number", "Most lines")}),
-        ),
-    );
-    let bash = spec(
-        "bash",
-        "Run a bash command in the working directory. Gives the last 2000 lines or 50KB of its output; the rest is saved to a file.",
-        object(
-            &["command"],
-            json!({"command": field("string", "The command"), "timeout": field("number", "Seconds; default 600"), "reveal": reveal}),
-        ),
-    );
-    let edit = spec(
-        "edit",
-        "Replace exact pieces of text in a file. Each oldText is matched against the file as it was before this call, and they must not overlap. All succeed or none does.",
-        object(
-            &["path", "edits"],
-            json!({"path": path, "edits": {"type": "array", "items": object(&["oldText", "newText"], change)}}),
-        ),
-    );
-    let write = spec(
-        "write",
-        "Create a file, or replace all of one. Missing folders are created.",
-        object(&["path", "content"], json!({"path": path, "content": field("string", "The whole file")})),
-    );
-    let grep = spec(
-        "grep",
-        "Search the contents of files, obeying .gitignore. Gives path:line: text.",
-        object(
-            &["pattern"],
-            json!({
-                "pattern": field("string", "A regular expression, as in ripgrep"),
-                "path": folder,
-                "glob": field("string", "Only files that match, such as *.rs"),
-                "ignoreCase": {"type": "boolean"},
-                "literal": field("boolean", "Take the pattern as plain text"),
-                "context": field("number", "Lines to show around each match"),
-                "limit": field("number", "Most matches; default 100"),
-            }),
-        ),
-    );
-    let find = spec(
-        "find",
-        "Find files by name, obeying .gitignore.",
-        object(
-            &["pattern"],
-            json!({"pattern": field("string", "A glob, such as *.rs or src/**/*.ts"), "path": folder, "limit": field("number", "Most results; default 1000")}),
-        ),
-    );
-    let ls = spec(
-        "ls",
-        "List a directory. Directories end in /.",
-        object(&[], json!({"path": folder, "limit": field("number", "Most entries; default 500")})),
-    );
+    let [read, bash, edit, write, grep, find, ls]: [ToolSpec; 7] =
+        serde_json::from_str(include_str!("tools/specs.json")).expect("every run reads this file");
     let tools = [
         ToolEntry::new(read, Reader, None, FileTool(read::read)),
         ToolEntry::new(bash, Parallel, None, bash::Bash::default()),

@@ -238,7 +238,8 @@ impl Invocation {
                 ),
                 None if command.get_arguments().flat_map(long_names).any(|long| long == name) => {
                     bail!(
-                        "the plugin {plugin} declares --{name}, which is one of pihost's own flags. Rename it in plugin.yaml."
+                        "the plugin {plugin} declares --{name}, which is one of pihost's own flags. Rename it in \
+                         plugin.yaml."
                     )
                 }
                 None => {}

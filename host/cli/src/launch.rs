@@ -128,7 +128,11 @@ pub async fn conversation(
     let (args, flags) = invocation.with_plugin_flags(args, &packages, &library.bundled)?;
     warnings.extend(moved.map(|folder| format!("This session runs in {}, where it began.", folder.display())));
     if trust == Trust::Undecided && terminal.is_none() {
-        warnings.push("This project is not trusted, so its own settings, plugins, skills and prompts are ignored. To use them, add --approve.".into());
+        warnings.push(
+            "This project is not trusted, so its own settings, plugins, skills and prompts are ignored. To use them, \
+             add --approve."
+                .into(),
+        );
     }
 
     let http = Arc::new(Http::new(settings.http_proxy.clone()));
@@ -199,7 +203,8 @@ fn apply_theme(agent: &Agent, setting: Option<&String>) {
 async fn ask_for_trust(terminal: &mut Terminal, dirs: &Dirs) -> Result<bool> {
     let cwd = &dirs.places.cwd;
     let title = format!(
-        "Trust {}?\nIt has settings, skills or prompts of its own. They can change how commands are run, and enable plugins.",
+        "Trust {}?\nIt has settings, skills or prompts of its own. They can change how commands are run, and enable \
+         plugins.",
         cwd.display()
     );
     let answer = terminal

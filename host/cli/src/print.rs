@@ -75,7 +75,8 @@ impl Printer {
         self.out.flush()?;
         if reply.stop_reason == StopReason::Length {
             bail!(
-                "the reply was cut off at the model's output limit. Ask it to continue with -c, or raise its maxTokens in models.json."
+                "the reply was cut off at the model's output limit. Ask it to continue with -c, or raise its \
+                 maxTokens in models.json."
             );
         }
         Ok(0)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Response, Url};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::credentials::Access;
@@ -23,7 +23,7 @@ const MAX_ERROR_BODY: usize = 64 << 10;
 /// How long to wait for the end of a finished stream, which lets its connection be used again.
 const LINGER: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,

@@ -1,6 +1,6 @@
 //! `plugin.yaml`. `docs/manifest.md` describes it for authors.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use pihost_workspace::Patterns;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
@@ -128,8 +128,10 @@ impl Capabilities {
         ensure!(self.programs.iter().all(|program| !program.trim().is_empty()), "an entry under `programs` is empty");
         for origin in &self.http {
             let url = Url::parse(origin).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-            url.filter(|url| url.as_str() == format!("{}/", url.origin().ascii_serialization()))
-                .with_context(|| format!("{origin:?} is not an origin: give a scheme, a host and perhaps a port, as in https://example.com"))?;
+            ensure!(
+                url.is_some_and(|url| url.as_str() == format!("{}/", url.origin().ascii_serialization())),
+                "{origin:?} is not an origin: give a scheme, a host and perhaps a port, as in https://example.com"
+            );
         }
         for secret in &self.secrets {
             ensure!(

@@ -121,7 +121,8 @@ impl Library {
             || name.starts_with("git:")
         {
             bail!(
-                "{name} is a Pi extension, and pihost runs only WebAssembly plugins. docs/porting.md shows how to port one; `pihost plugin new NAME --lang typescript` is the first step."
+                "{name} is a Pi extension, and pihost runs only WebAssembly plugins. docs/porting.md shows how to \
+                 port one; `pihost plugin new NAME --lang typescript` is the first step."
             );
         }
         // `--plugin damage-control.wasm` works even where no such file has been written.
@@ -162,7 +163,8 @@ impl Library {
                     Some(other) if other.digest == package.digest => {}
                     Some(other) => {
                         bail!(
-                            "two different plugins are named {}: {} and {}. Leave one out; --no-plugins drops the enabled ones.",
+                            "two different plugins are named {}: {} and {}. Leave one out; --no-plugins drops the \
+                             enabled ones.",
                             package.name(),
                             other.origin(),
                             package.origin()

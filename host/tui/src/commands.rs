@@ -92,7 +92,8 @@ fn describe_session(agent: &Agent) -> String {
     let usage = session.usage();
     let [input, read, written, output] = [usage.input, usage.cache_read, usage.cache_write, usage.output].map(tokens);
     format!(
-        "Name: {}\nId: {}\nFile: {}\nMessages: {}\nTokens: {input} in, {read} read from cache, {written} written to it, {output} out\nCost: ${:.4}",
+        "Name: {}\nId: {}\nFile: {}\nMessages: {}\nTokens: {input} in, {read} read from cache, {written} written to \
+         it, {output} out\nCost: ${:.4}",
         session.name().unwrap_or("none"),
         session.header().id,
         session.path().map_or("none".into(), |path| path.display().to_string()),

@@ -87,7 +87,8 @@ mod tests {
 
     #[test]
     fn each_kind_of_block() {
-        let text = "# Title\n\nSee [it](u), **now**.\n\n1. one\n   - in\n2. two\n\n```rs\nlet a;\n\nb\n```\n> said\n\n|a|bb|\n|-|-|\n|c|d|";
+        let text = "# Title\n\nSee [it](u), **now**.\n\n1. one\n   - in\n2. two\n\n```rs\nlet a;\n\nb\n```\n> \
+                    said\n\n|a|bb|\n|-|-|\n|c|d|";
         let rows = [
             "Title",
             "",

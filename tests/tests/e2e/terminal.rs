@@ -144,9 +144,8 @@ fn scrolling_resizing_and_resuming() {
     });
     for (columns, rows) in [(10, 24), (3, 3), (120, 40)] {
         tui.resize(columns, rows);
-        tui.send("\x03x");
+        tui.send("\x15x");
         tui.wait_for(&format!("{}\n x\n", "─".repeat(columns.into())));
-        std::thread::sleep(std::time::Duration::from_millis(600));
     }
 }
 
@@ -195,6 +194,17 @@ fn every_way_of_leaving_restores_the_terminal() {
         assert_eq!(tui.exit_code(), Some(code));
         wait_until("the terminal is restored", || tui.is_restored());
     }
+}
+
+#[test]
+fn a_hangup_ends_pihost_and_its_command() {
+    let project = Project::new();
+    project.server.script([call("bash", json!({"command": "echo $$ > pid; echo started; exec sleep 600"}))]);
+    let mut tui = project.tui(&["go"]);
+    tui.wait_for("   started\n");
+    tui.signal(Signal::HUP);
+    assert_eq!(tui.exit_code(), Some(129));
+    assert!(!is_alive(&project.read("pid")));
 }
 
 #[test]

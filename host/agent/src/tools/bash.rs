@@ -74,7 +74,10 @@ impl Bash {
         let names: Vec<_> = suspects.iter().take(5).map(|path| places.short(path)).collect();
         (!names.is_empty()).then(|| {
             let names = serde_json::json!(names);
-            format!("\n\n[Hidden from commands: {names}. If this one needs that, ask the user by running it again with reveal: {names}. If git tripped on it, add it to .gitignore.]")
+            format!(
+                "\n\n[Hidden from commands: {names}. If this one needs that, ask the user by running it again with \
+                 reveal: {names}. If git tripped on it, add it to .gitignore.]"
+            )
         })
     }
 }

@@ -39,7 +39,8 @@ pub(super) fn write(
 pub(super) fn refuse_replacement_characters(path: &str, old: &[u8], new: &str) -> Result<()> {
     if new.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(old).is_err() {
         bail!(
-            "{path} is not UTF-8, and your text has U+FFFD where its other bytes were. It was left alone. Use edit on text around them."
+            "{path} is not UTF-8, and your text has U+FFFD where its other bytes were. It was left alone. Use edit on \
+             text around them."
         );
     }
     Ok(())

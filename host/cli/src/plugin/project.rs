@@ -67,8 +67,9 @@ pub fn create(name: &str, language: Language) -> Result<String> {
         write_in_place(&std::path::absolute(name)?.join(path), text.as_bytes())?;
     }
     Ok(format!(
-        "Wrote ./{name}. Next:\n  pihost plugin test {name}    build it, and try it without a model\n  \
-         pihost plugin dev {name}     use it in a session, rebuilt on each save\n  pihost plugin build {name}   write {name}/{name}.wasm"
+        "Wrote ./{name}. Next:\n  pihost plugin test {name}    build it, and try it without a model\n  pihost plugin \
+         dev {name}     use it in a session, rebuilt on each save\n  pihost plugin build {name}   write \
+         {name}/{name}.wasm"
     ))
 }
 

@@ -16,6 +16,7 @@ use pihost_model::{Message, Script, ScriptedTurn, text_of};
 use pihost_plugin::{Library, Mode, Options, Package};
 use serde::Deserialize;
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::project::{self, Output};
 use crate::demo::scratch_dirs;
@@ -89,9 +90,8 @@ async fn rehearse(file: &Path, package: &Arc<Package>, library: Library) -> Resu
     for (number, mut step) in (1..).zip(steps) {
         std::mem::take(&mut step.replies).into_iter().for_each(|reply| script.push(reply));
         let mut seen = String::new();
-        let played = tokio::time::timeout(STEP_LIMIT, play(step, &agent, &mut events, &mut seen))
-            .await
-            .context("it took more than a minute");
+        let played =
+            timeout(STEP_LIMIT, play(step, &agent, &mut events, &mut seen)).await.context("it took more than a minute");
         if let Err(error) = played.flatten() {
             outcome = Err(anyhow::anyhow!("step {number}: {error:#}\nWhat happened:\n{seen}"));
             break;
@@ -124,8 +124,8 @@ async fn play(
             biased;
             Some(event) = events.recv() => note(event, seen)?,
             () = agent.screen.changed() => look(agent, &mut step.answers, seen)?,
-            () = &mut running, if deadline.is_none() => deadline = Some(tokio::time::Instant::now() + LATE_LIMIT),
-            () = tokio::time::sleep_until(deadline.unwrap_or_else(tokio::time::Instant::now)), if deadline.is_some() => break,
+            () = &mut running, if deadline.is_none() => deadline = Some(Instant::now() + LATE_LIMIT),
+            () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break,
         }
         if deadline.is_some() && events.is_empty() && step.expect.iter().all(|text| seen.contains(text)) {
             break;

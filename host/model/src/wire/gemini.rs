@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Decoder, Format, Lenient, List, Place, is_blank};
-use crate::client::Request;
+use crate::client::{Request, ToolSpec};
 use crate::error::ModelError;
 use crate::history::{Answer, Exchange, Image, Part, Turn};
 use crate::message::{Block, StopReason};
@@ -61,9 +61,9 @@ impl Format for Gemini {
             body["systemInstruction"] = json!({"parts": [{"text": request.system}]});
         }
         if !request.tools.is_empty() {
-            let declarations = request.tools.iter().map(
-                |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}),
-            );
+            let declarations = request.tools.iter().map(|ToolSpec { name, description, parameters }| {
+                json!({"name": name, "description": description, "parametersJsonSchema": parameters})
+            });
             body["tools"] = json!([{"functionDeclarations": declarations.collect::<Value>()}]);
         }
         body

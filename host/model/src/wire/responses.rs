@@ -62,8 +62,13 @@ impl Format for Responses {
         }
         if !request.tools.is_empty() {
             let tools = request.tools.iter().map(|tool| {
-                let (name, description, parameters) = (&tool.name, &tool.description, &tool.parameters);
-                json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
+                json!({
+                    "type": "function",
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.parameters,
+                    "strict": false,
+                })
             });
             body["tools"] = tools.collect();
         }

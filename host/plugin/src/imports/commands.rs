@@ -96,7 +96,8 @@ impl Host for State {
         let is_mark = trigger.len() == 1 && "#$%&+:^".contains(&trigger);
         if owner.as_deref() != Some(self.plugin.name()) && !is_mark {
             return Err(invalid(
-                "a trigger is one of the plugin's own commands, added first and given as \"/name\", or one of # $ % & + : ^",
+                "a trigger is one of the plugin's own commands, added first and given as \"/name\", or one of # $ % & \
+                 + : ^",
             ));
         }
         let Outbox { plugin, handle } = self.plugin.outbox();

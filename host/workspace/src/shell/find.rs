@@ -4,8 +4,9 @@ use super::operands::Arguments;
 use super::{ANYWHERE, Analysis, Input, Printed, Word, size};
 use crate::effects::Action;
 
-const TESTS_WITH_VALUE: &str = "-name -iname -path -ipath -wholename -regex -iregex -type -xtype -size -perm -user -group -newer \
-                                -mtime -mmin -atime -amin -ctime -cmin -newermt -maxdepth -mindepth -printf -lname";
+const TESTS_WITH_VALUE: &str = "-name -iname -path -ipath -wholename -regex -iregex -type -xtype -size -perm -user \
+                                -group -newer -mtime -mmin -atime -amin -ctime -cmin -newermt -maxdepth -mindepth \
+                                -printf -lname";
 const MAX_NAMES: usize = 64;
 
 /// The names that a file can have at some point in an expression. `None` is any name.

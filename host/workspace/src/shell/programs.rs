@@ -24,10 +24,10 @@ const UNIFORM: &[(&str, &str, Action)] = &[
     ("shred", "-n -s", Delete),
 ];
 /// Programs whose arguments are never opened.
-const PATHLESS: &str = "true false : test [ [[ sleep which type basename dirname seq expr kill exit return alias date printenv \
-                        tr yes wait hash umask echo printf pwd mktemp";
-const SEARCH_VALUED: &str = "-e -f -m -A -B -C -g -t -T -d --regexp --file --glob --iglob --type --max-count --context \
-                             --include --exclude --exclude-dir";
+const PATHLESS: &str = "true false : test [ [[ sleep which type basename dirname seq expr kill exit return alias date \
+                        printenv tr yes wait hash umask echo printf pwd mktemp";
+const SEARCH_VALUED: &str = "-e -f -m -A -B -C -g -t -T -d --regexp --file --glob --iglob --type --max-count \
+                             --context --include --exclude --exclude-dir";
 
 impl Analysis<'_> {
     pub(super) fn program(&mut self, name: &str, words: &[Word], input: &Input, index: usize) {

@@ -1,6 +1,7 @@
 //! Wasmtime's engine, the cache of compiled code, and the clock that interrupts guests.
 
-use std::fs::{DirBuilder, File};
+use std::cmp::Reverse;
+use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -20,6 +21,8 @@ use crate::package::Package;
 
 /// How long a guest can hold the thread before keys, streams and other plugins get a turn.
 const TICK: Duration = Duration::from_millis(5);
+
+const MAX_CACHE_BYTES: u64 = 1 << 30;
 
 pub(crate) struct Runtime {
     pub engine: Engine,
@@ -109,6 +112,24 @@ impl Runtime {
         file.write_all(&component.serialize()?)?;
         file.as_file().sync_data()?;
         file.persist(path)?;
+        self.drop_oldest()
+    }
+
+    /// Each save under `plugin dev` adds a file. Removing one does not disturb a process that has it mapped.
+    fn drop_oldest(&self) -> Result<()> {
+        let paths = fs::read_dir(&self.cache)?.flatten().map(|entry| entry.path());
+        let compiled = paths.filter(|path| path.extension().is_some_and(|ending| ending == "cwasm"));
+        let mut files: Vec<_> = compiled.filter_map(|path| Some((path.metadata().ok()?, path))).collect();
+        files.sort_by_key(|(metadata, _)| Reverse(metadata.modified().ok()));
+        let mut total = 0;
+        for (metadata, path) in files {
+            total += metadata.len();
+            if total > MAX_CACHE_BYTES {
+                // Another process may have removed them first.
+                let _ = fs::remove_file(path.with_extension("lock"));
+                let _ = fs::remove_file(path);
+            }
+        }
         Ok(())
     }
 

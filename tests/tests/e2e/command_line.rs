@@ -214,7 +214,10 @@ fn a_damaged_or_unusable_code_cache_costs_only_time() {
     };
     assert_lacks!(is_guarded(), "cached");
     project.sh("for file in ../cache/pihost/code/*.cwasm; do echo damaged > $file; done");
+    let old = File::create(cache.join("pihost/code/old.cwasm")).unwrap();
+    old.set_len(1 << 30).and_then(|()| old.set_modified(std::time::UNIX_EPOCH)).unwrap();
     assert_lacks!(is_guarded(), "cached");
+    assert!(!cache.join("pihost/code/old.cwasm").exists());
     project.sh("chmod 777 ../cache/pihost/code");
     assert_has!(is_guarded(), "cannot be cached", "not private");
 }

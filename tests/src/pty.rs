@@ -26,6 +26,12 @@ fn emulator(columns: u16, rows: u16) -> vt100::Parser {
     vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 1000)
 }
 
+/// How much of `output` can be shown. Like a real terminal, we hold back a frame until its end has come.
+fn whole_frames(output: &[u8]) -> usize {
+    let last = |mark: &[u8]| output.windows(mark.len()).rposition(|window| window == mark);
+    last(b"\x1b[?2026h").filter(|start| last(b"\x1b[?2026l") < Some(*start)).unwrap_or(output.len())
+}
+
 impl Pty {
     pub fn start(mut command: Command, columns: u16, rows: u16) -> Self {
         let master = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
@@ -44,11 +50,13 @@ impl Pty {
         let (child, seen) = (command.spawn().unwrap(), Arc::new(Mutex::new((emulator(columns, rows), Vec::new()))));
         let (mut reader, shared) = (master.try_clone().unwrap(), seen.clone());
         std::thread::spawn(move || {
-            let mut chunk = vec![0; 1 << 16];
+            let (mut chunk, mut shown) = (vec![0; 1 << 16], 0);
             while let Ok(length @ 1..) = reader.read(&mut chunk) {
                 let (parser, bytes) = &mut *shared.lock().unwrap();
-                parser.process(&chunk[..length]);
                 bytes.extend_from_slice(&chunk[..length]);
+                let whole = shown + whole_frames(&bytes[shown..]);
+                parser.process(&bytes[shown..whole]);
+                shown = whole;
             }
         });
         Self { master, child, seen }

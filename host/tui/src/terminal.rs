@@ -6,6 +6,7 @@ use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result};
 use crossterm::event::{Event, EventStream, KeyEventKind};
+use crossterm::terminal::{BeginSynchronizedUpdate, EndSynchronizedUpdate};
 use futures_util::StreamExt;
 use pihost_agent::screen::Dialog;
 use pihost_agent::text::without_controls;
@@ -17,7 +18,7 @@ use crate::dialog::OpenDialog;
 
 /// The saved title, the other screen, bracketed paste, wheel reports, and keys such as Shift+Enter told apart.
 const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?2004h\x1b[?1000h\x1b[?1006h\x1b[>1u";
-const LEAVE: &str = "\x1b[<u\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?1049l\x1b[?25h\x1b[23;0t";
+const LEAVE: &str = "\x1b[?2026l\x1b[<u\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[0m\x1b[?1049l\x1b[?25h\x1b[23;0t";
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -72,8 +73,11 @@ impl Terminal {
     }
 
     pub(crate) fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> Result<()> {
-        self.taken()?.screen.draw(paint)?;
-        Ok(())
+        let screen = &mut self.taken()?.screen;
+        // A terminal that knows these marks never shows half a frame.
+        crossterm::queue!(screen.backend_mut(), BeginSynchronizedUpdate)?;
+        screen.draw(paint)?;
+        Ok(crossterm::execute!(screen.backend_mut(), EndSynchronizedUpdate)?)
     }
 
     /// The next key press, paste, wheel turn or resize.

@@ -8,7 +8,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use pihost_config::{Dirs, Resources, Reveal, Settings, Skill, Template};
 use pihost_model::{Message, Model, Provider, Registry, RequestBuffer, Script, ThinkingLevel};
 use pihost_session::{Header, Record, Session, Shelf};
-use pihost_workspace::{Confinement, Spawner};
+use pihost_workspace::{Confinement, Effects, Spawner, shell};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -29,6 +29,11 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// What `script` would do, given the variables that commands get.
+    pub(crate) fn analyze(&self, script: &str) -> Effects {
+        shell::analyze(script, &self.dirs.places, &|name| self.spawner.variable(name))
+    }
+
     /// Commands do not inherit the `withheld` variables.
     pub fn new(dirs: Dirs, trusted: bool, withheld: BTreeSet<String>) -> Self {
         Self {

@@ -169,7 +169,8 @@ impl Agent {
     }
 }
 
-fn slash_command(text: &str) -> Option<(&str, &str)> {
+/// The name and the arguments in `/name arguments`.
+pub fn slash_command(text: &str) -> Option<(&str, &str)> {
     let command = text.strip_prefix('/')?;
     Some(command.split_once(char::is_whitespace).map_or((command, ""), |(name, arguments)| (name, arguments.trim())))
 }

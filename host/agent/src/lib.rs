@@ -24,7 +24,7 @@ pub mod view;
 pub use agent::{Agent, Hold, Setup, Workspace};
 pub use event::{Event, Level, Outcome, Rendering};
 pub use hooks::{CallToJudge, Hook, Hooks, Question, Refusal, Verdict};
-pub use input::Delivery;
+pub use input::{Delivery, slash_command};
 pub use offers::{
     BUILT_IN_COMMANDS, Command, Completer, Offers, Suggestion, Ticket, ToolLimit, ToolSelection, Trigger,
 };

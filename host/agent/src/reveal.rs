@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use pihost_config::{Reveal, Settings, update_json};
 use pihost_model::merge_json;
-use pihost_workspace::{Launch, Process, real_path, shell};
+use pihost_workspace::{Launch, Process, real_path};
 use serde_json::{Value, json};
 
 use crate::agent::{Agent, Workspace};
@@ -107,7 +107,7 @@ impl Agent {
         };
         let script = script.to_owned();
         let commands = move |workspace: &Workspace| {
-            let effects = shell::analyze(&script, &workspace.dirs.places, &|name| workspace.spawner.variable(name));
+            let effects = workspace.analyze(&script);
             let is_known = effects.doubts.is_empty() && !sets_steering_variable(&script);
             effects.commands.into_iter().filter(|_| is_known).map(|command| command.words).collect()
         };

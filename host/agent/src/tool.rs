@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use pihost_model::{Block, ToolSpec, text_of};
+use pihost_model::{Block, Message, ToolSpec, text_of};
 use serde::Serialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -45,6 +45,18 @@ impl ToolOutput {
 
     pub fn text(&self) -> String {
         text_of(&self.content)
+    }
+}
+
+/// A stored result, or a plugin's message, in the form that renderers take.
+impl From<&Message> for ToolOutput {
+    fn from(message: &Message) -> Self {
+        let (details, is_error) = match message {
+            Message::ToolResult(result) => (result.details.clone(), result.is_error),
+            Message::Custom(custom) => (custom.details.clone(), false),
+            _ => (None, false),
+        };
+        Self { content: message.content().into(), details, is_error, terminate: false }
     }
 }
 

@@ -17,7 +17,7 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 pub use image::load_image;
 use pihost_model::ToolSpec;
-use pihost_workspace::{Access, Action, Effects, real_path, shell};
+use pihost_workspace::{Access, Action, Effects, real_path};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -67,8 +67,7 @@ pub(crate) fn effects(tool: &str, arguments: &Value, workspace: &Workspace) -> E
 /// For `bash`, and for tools that we do not know, which mostly name their arguments as ours do.
 fn effects_by_convention(tool: &str, arguments: &Value, workspace: &Workspace) -> Effects {
     let (places, script) = (&workspace.dirs.places, arguments["command"].as_str().or(arguments["cmd"].as_str()));
-    let analyze = |script| shell::analyze(script, places, &|name| workspace.spawner.variable(name));
-    let mut effects = script.map(analyze).unwrap_or_default();
+    let mut effects = script.map(|script| workspace.analyze(script)).unwrap_or_default();
     let says = |verbs: &[&str]| verbs.iter().any(|verb| tool.to_lowercase().contains(verb));
     let action = match (says(&["delete", "remove"]), says(&["write", "edit", "create"])) {
         (true, _) => Action::Delete,

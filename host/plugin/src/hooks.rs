@@ -51,7 +51,11 @@ impl Hooks for Plugins {
                 self.announce(Moment::ModelChanged, &self.agent.model().reference())
             }
             Event::CompactionEnd { result: Some(_), .. } => self.announce(Moment::Compacted, ""),
-            Event::ThemeChanged => self.announce(Moment::ThemeChanged, &self.agent.screen.read().theme.name.clone()),
+            Event::ThemeChanged => {
+                // Announcing can stop a plugin, which takes the screen's lock.
+                let theme = self.agent.screen.read().theme.clone();
+                self.announce(Moment::ThemeChanged, &theme.name);
+            }
             Event::SessionReplaced => self.announce(Moment::SessionStart, "new"),
             _ => {}
         }
@@ -172,11 +176,7 @@ impl Plugins {
         match &**message {
             Message::ToolResult(result) => self.announce(Moment::ToolEnd, &result.tool_name),
             Message::Custom(custom) => {
-                let output = ToolOutput {
-                    content: custom.content.clone(),
-                    details: custom.details.clone(),
-                    ..ToolOutput::default()
-                };
+                let output = ToolOutput::from(&**message);
                 self.render(
                     &Topic::RenderMessage(custom.custom_type.clone()),
                     &Rendering::key(message),

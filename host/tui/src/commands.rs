@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use pihost_agent::screen::{Dialog, Form};
-use pihost_agent::{Agent, BUILT_IN_COMMANDS, Event, Trigger};
+use pihost_agent::{Agent, BUILT_IN_COMMANDS, Event, Trigger, slash_command};
 use pihost_model::Model;
 
 use crate::footer::tokens;
@@ -44,9 +44,7 @@ pub(crate) async fn run(agent: &Arc<Agent>, text: &str) -> Result<bool> {
         let private = command.strip_prefix('!');
         return agent.run_for_user(private.unwrap_or(command).trim(), private.is_some()).await.map(|()| true);
     }
-    let Some(command) = text.strip_prefix('/') else { return Ok(false) };
-    let (name, argument) =
-        command.split_once(char::is_whitespace).map_or((command, ""), |(name, rest)| (name, rest.trim()));
+    let Some((name, argument)) = slash_command(text) else { return Ok(false) };
     let given = Some(argument).filter(|argument| !argument.is_empty());
     let given_or_chosen = async |title: &str, options: Vec<String>| match given {
         Some(given) => Some(given.to_owned()),

@@ -99,12 +99,7 @@ impl Transcript {
                 text() + &"\n[image]".repeat(user.content.iter().filter(|block| block.as_text().is_none()).count()),
             ),
             Message::ToolResult(result) => {
-                let output = ToolOutput {
-                    content: result.content.clone(),
-                    details: result.details.clone(),
-                    is_error: result.is_error,
-                    terminate: false,
-                };
+                let output = ToolOutput::from(&**message);
                 return self
                     .change_call(&result.tool_call_id, |call| (call.output, call.is_finished) = (Some(output), true));
             }

@@ -41,20 +41,10 @@ impl State {
         let handle = self.plugin.subscribe(topic.clone());
         let recent: Vec<_> = self.agent.session().messages().rev().take(REDRAWN_MESSAGES).cloned().collect();
         for (at, message) in recent.iter().enumerate() {
-            let output = |details: &Option<Value>, is_error| ToolOutput {
-                content: message.content().into(),
-                details: details.clone(),
-                is_error,
-                terminate: false,
-            };
+            let output = || ToolOutput::from(&**message);
             match (&**message, &topic) {
                 (Message::Custom(custom), Topic::RenderMessage(kind)) if custom.custom_type == *kind => {
-                    self.plugin.render(
-                        handle,
-                        &Rendering::key(message),
-                        &Value::Null,
-                        Some(&output(&custom.details, false)),
-                    );
+                    self.plugin.render(handle, &Rendering::key(message), &Value::Null, Some(&output()));
                 }
                 (Message::ToolResult(result), Topic::RenderTool(name)) if result.tool_name == *name => {
                     let replies = recent[at..].iter().filter_map(|earlier| {
@@ -63,12 +53,7 @@ impl State {
                     if let Some(call) =
                         replies.flat_map(|reply| reply.calls()).find(|call| call.id == result.tool_call_id)
                     {
-                        self.plugin.render(
-                            handle,
-                            &call.id,
-                            &call.arguments,
-                            Some(&output(&result.details, result.is_error)),
-                        );
+                        self.plugin.render(handle, &call.id, &call.arguments, Some(&output()));
                     }
                 }
                 _ => {}

@@ -29,7 +29,8 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 pub use helper::serve;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
@@ -67,9 +68,25 @@ const CONFINEMENT_REMEDY: &str =
 /// The helper's one message about a command: its exit code, or why it did not start.
 type Outcome = Result<i32, String>;
 
+struct Helper {
+    socket: UnixStream,
+    child: Child,
+    /// Set by a command that saw it go. A dying process closes its sockets a moment before it counts as dead.
+    is_gone: Arc<AtomicBool>,
+}
+
+impl Helper {
+    fn is_alive(&mut self) -> bool {
+        if self.is_gone.load(Ordering::Relaxed) {
+            let _ = self.child.kill().and_then(|()| self.child.wait());
+        }
+        matches!(self.child.try_wait(), Ok(None))
+    }
+}
+
 pub struct Spawner {
-    withheld: BTreeSet<String>,
-    helpers: Mutex<HashMap<Kind, (UnixStream, Child)>>,
+    withheld: Mutex<BTreeSet<String>>,
+    helpers: Mutex<HashMap<Kind, Helper>>,
     confinement_failure: OnceLock<String>,
 }
 
@@ -84,14 +101,17 @@ pub struct Process {
 pub struct Exit {
     line: Vec<u8>,
     channel: BufReader<tokio::net::UnixStream>,
+    helper_is_gone: Arc<AtomicBool>,
 }
 
 impl Exit {
     /// The exit code, or 128 plus the signal. It is safe to drop this future and call again.
     pub async fn wait(&mut self) -> io::Result<i32> {
-        self.channel.read_until(b'\n', &mut self.line).await?;
-        let outcome: Outcome =
-            serde_json::from_slice(&self.line).map_err(|_| io::Error::other("the command's helper was killed"))?;
+        let read = self.channel.read_until(b'\n', &mut self.line).await;
+        let Some(outcome) = read.ok().and_then(|_| serde_json::from_slice::<Outcome>(&self.line).ok()) else {
+            self.helper_is_gone.store(true, Ordering::Relaxed);
+            return Err(io::Error::other("the command's helper was killed"));
+        };
         outcome.map_err(io::Error::other)
     }
 }
@@ -99,11 +119,16 @@ impl Exit {
 impl Spawner {
     /// Commands get our environment without the `withheld` variables.
     pub fn new(withheld: BTreeSet<String>) -> Self {
-        Self { withheld, helpers: Mutex::default(), confinement_failure: OnceLock::new() }
+        Self { withheld: withheld.into(), helpers: Mutex::default(), confinement_failure: OnceLock::new() }
     }
 
     pub fn withholds(&self, name: &str) -> bool {
-        self.withheld.contains(name)
+        self.withheld.lock().contains(name)
+    }
+
+    /// Keeps more variables from the commands that start from now on.
+    pub fn withhold(&self, names: impl Iterator<Item = String>) {
+        self.withheld.lock().extend(names);
     }
 
     /// A variable as commands see it.
@@ -123,25 +148,29 @@ impl Spawner {
             None => (PLAIN, Vec::new()),
             Some(cell) => (if cell.write_roots.is_some() { SANDBOXED } else { CONFINED }, cell.revealed.clone()),
         };
-        match self.hand_over(kind.clone(), &far_ends) {
+        let helper_is_gone = match self.hand_over(kind.clone(), &far_ends) {
             // A guard's wishes are met as far as the system allows; the user's `--sandbox` is met or nothing runs.
             Err(_) if kind.0 == CONFINED && self.confinement_failure().is_some() => {
                 self.hand_over((PLAIN, Vec::new()), &far_ends)?
             }
             other => other?,
-        }
+        };
         drop((far_channel, far_stdout, far_stderr, far_stdin));
 
         channel.set_nonblocking(true)?;
         let mut channel = tokio::net::UnixStream::from_std(channel)?;
-        let mut request = serde_json::to_vec(launch)?;
+        let mut request = {
+            let withheld = self.withheld.lock();
+            let present: Vec<_> = withheld.iter().filter(|name| std::env::var_os(name).is_some()).collect();
+            serde_json::to_vec(&(launch, present))?
+        };
         request.push(b'\n');
         channel.write_all(&request).await?;
         Ok(Process {
             stdin: stdin.map(|pipe| pipe::Sender::from_owned_fd(pipe.into())).transpose()?,
             stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
             stderr: stderr.map(|pipe| pipe::Receiver::from_owned_fd(pipe.into())).transpose()?,
-            exit: Exit { line: Vec::new(), channel: BufReader::with_capacity(256, channel) },
+            exit: Exit { line: Vec::new(), channel: BufReader::with_capacity(256, channel), helper_is_gone },
         })
     }
 
@@ -157,22 +186,22 @@ impl Spawner {
         child.wait().map(drop)
     }
 
-    fn hand_over(&self, kind: Kind, descriptors: &[BorrowedFd]) -> io::Result<()> {
+    fn hand_over(&self, kind: Kind, descriptors: &[BorrowedFd]) -> io::Result<Arc<AtomicBool>> {
         let mut helpers = self.helpers.lock();
         // A command can kill its own parent, so there may be a helper to replace.
-        helpers.retain(|_, (_, child)| matches!(child.try_wait(), Ok(None)));
-        let (socket, _) = match helpers.entry(kind) {
+        helpers.retain(|_, helper| helper.is_alive());
+        let helper = match helpers.entry(kind) {
             Entry::Occupied(running) => running.into_mut(),
             Entry::Vacant(place) => {
-                let helper = self.start_helper(place.key().0)?;
-                place.insert(helper)
+                let (socket, child) = self.start_helper(place.key().0)?;
+                place.insert(Helper { socket, child, is_gone: Arc::default() })
             }
         };
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(descriptors));
-        rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
-        Ok(())
+        rustix::net::sendmsg(&helper.socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+        Ok(helper.is_gone.clone())
     }
 
     fn start_helper(&self, mode: &str) -> io::Result<(UnixStream, Child)> {
@@ -186,7 +215,7 @@ impl Spawner {
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        self.withheld.iter().for_each(|name| _ = command.env_remove(name));
+        self.withheld.lock().iter().for_each(|name| _ = command.env_remove(name));
         let mut child = command.spawn()?;
         drop(command);
         // A confined helper's first line is empty, or says what went wrong.
@@ -204,7 +233,7 @@ impl Spawner {
 
     /// Kills every command, and returns once they are gone.
     pub fn shut_down(&self) {
-        let children: Vec<Child> = self.helpers.lock().drain().map(|(_, (_socket, child))| child).collect();
+        let children: Vec<Child> = self.helpers.lock().drain().map(|(_, helper)| helper.child).collect();
         children.into_iter().for_each(|mut child| _ = child.wait());
     }
 }

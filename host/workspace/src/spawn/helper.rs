@@ -118,9 +118,10 @@ impl Helper {
     fn start(&self, channel: &UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
         let mut line = String::new();
         BufReader::new(channel).read_line(&mut line)?;
-        let launch: Launch = serde_json::from_str(&line)?;
+        let (launch, withheld): (Launch, Vec<String>) = serde_json::from_str(&line)?;
         launch.cell.iter().filter(|_| self.is_confined).try_for_each(namespace::apply)?;
         let mut command = Command::new(&launch.program);
+        withheld.iter().for_each(|name| _ = command.env_remove(name));
         command.args(launch.arguments).envs(launch.env).current_dir(&launch.cwd).process_group(0);
         let child = command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr).spawn();
         let child = child.map_err(|error| {

@@ -53,6 +53,21 @@ pub fn on_completion(
     Ok(events::on_request(host::on_completion(trigger)?, host::take_completion, answer))
 }
 
+/// Completes the arguments of "/name" with those of `choices` that hold what has been typed, in any case. The
+/// closest come first.
+pub fn complete_from(command: &str, choices: impl Fn() -> Vec<Suggestion> + 'static) -> Result<Subscription> {
+    on_completion(command, async move |typed| {
+        let typed = typed.to_lowercase();
+        let rank = |choice: &Suggestion| {
+            let value = choice.value.to_lowercase();
+            value.find(&typed).map(|at| (at > 0, value != typed))
+        };
+        let mut matching: Vec<_> = choices().into_iter().filter(|choice| rank(choice).is_some()).collect();
+        matching.sort_by_key(rank);
+        Ok(matching)
+    })
+}
+
 /// Handles `pihost NAME ...`, for a name in the manifest's `subcommands`. The handler returns the exit code.
 pub fn on_subcommand(name: &str, handler: impl AsyncFn(Vec<String>) -> Result<u8> + 'static) -> Result<Subscription> {
     let answer = async move |subcommand: host::Subcommand| {

@@ -51,6 +51,19 @@ pub fn history(last: Option<u32>) -> Result<Vec<Message>> {
     Ok(host::history(last)?.into_iter().map(Message::from).collect())
 }
 
+/// What `pick` makes of the newest message on the branch that it takes. It fetches little more than it has to.
+pub fn find_last<T>(pick: impl Fn(&Message) -> Option<T>) -> Result<Option<T>> {
+    let mut wanted = 32_u32;
+    loop {
+        let messages = history(Some(wanted))?;
+        let found = messages.iter().rev().find_map(&pick);
+        if found.is_some() || messages.len() < wanted as usize {
+            return Ok(found);
+        }
+        wanted = wanted.saturating_mul(8);
+    }
+}
+
 /// The system prompt.
 pub fn system_prompt() -> Result<String> {
     Ok(host::system_prompt()?)

@@ -10,6 +10,11 @@ pub fn flag_is_set(name: &str) -> bool {
     flag(name).is_some_and(|value| value == "true")
 }
 
+/// Whether pihost is on a terminal, the only place where overlays, headers and footers are seen.
+pub fn has_terminal() -> bool {
+    about().mode == Mode::Tui
+}
+
 /// An environment variable. Needs `environment` for that name.
 pub fn variable(name: &str) -> Result<Option<String>> {
     Ok(host::variable(name)?)

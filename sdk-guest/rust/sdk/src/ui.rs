@@ -37,6 +37,13 @@ pub async fn select(title: &str, options: impl IntoIterator<Item = impl Into<Str
     Dialog::select(title, options).ask().await
 }
 
+/// As [`select`], for values of any type. Their labels should differ.
+pub async fn pick<T>(title: &str, options: impl IntoIterator<Item = (String, T)>) -> Option<T> {
+    let options: Vec<_> = options.into_iter().collect();
+    let chosen = select(title, options.iter().map(|(label, _)| label)).await?;
+    options.into_iter().find_map(|(label, value)| (label == chosen).then_some(value))
+}
+
 /// Asks for one line. `None` if the user dismisses it.
 pub async fn input(title: &str, placeholder: &str) -> Option<String> {
     Dialog::input(title, placeholder).ask().await

@@ -153,6 +153,11 @@ pub fn row(children: impl IntoIterator<Item = View>) -> View {
     View::parent(Element::Row, children)
 }
 
+/// One view at each edge. Where both do not fit, `left` is cut.
+pub fn spread(left: impl Into<View>, right: impl Into<View>) -> View {
+    row([left.into().grow(), line(" "), right.into()])
+}
+
 /// Sets its children in up to this many equal columns, or fewer on a narrow screen.
 pub fn grid(columns: u8, children: impl IntoIterator<Item = View>) -> View {
     View::parent(Element::Grid(columns), children)

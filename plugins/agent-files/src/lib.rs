@@ -1,0 +1,15 @@
+//! Finds and reads agent files, and other Markdown with front matter.
+//!
+//! A [`Scan`] walks [`Folder`]s, leaves out those of an untrusted project, and collects what went wrong, so that one
+//! broken file hides no other. [`Document`] splits a file into fields and a body, and [`Agent`] reads one as a persona
+//! with a [`ToolLimit`].
+
+mod agent;
+mod document;
+mod limit;
+mod scan;
+
+pub use agent::Agent;
+pub use document::Document;
+pub use limit::{ToolLimit, names_tool};
+pub use scan::{File, Folder, Scan};

@@ -1,0 +1,16 @@
+name: system-select
+version: 0.1.0
+description: Switches persona and tools, with /system.
+capabilities:
+  restrict: true
+  steer: true
+  files:
+    read:
+      - ".pi/agents/**"
+      - ".claude/agents/**"
+      - ".gemini/agents/**"
+      - ".codex/agents/**"
+      - "~/.pi/agent/agents/**"
+      - "~/.claude/agents/**"
+      - "~/.gemini/agents/**"
+      - "~/.codex/agents/**"

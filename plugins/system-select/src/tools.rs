@@ -1,0 +1,41 @@
+//! Gives the model a persona's tools, within what the user and other plugins allow.
+
+use agent_files::Agent;
+use pihost_sdk::{Result, bail, guard, steer, tools, ui};
+
+/// A persona's list chooses among these. Other plugins' tools stay, unless it denies them.
+const BUILT_IN: [&str; 7] = ["read", "bash", "edit", "write", "grep", "find", "ls"];
+/// These are off at first only because `bash` covers them, so a persona that can `read` may switch them on.
+const SEARCH: [&str; 3] = ["grep", "find", "ls"];
+
+/// Warns of names that are no tool's, and refuses a persona that has only those.
+pub fn check(persona: &Agent) -> Result {
+    let (all, named) = (tools::all(), persona.tools.only.as_deref().unwrap_or_default());
+    let exists = |name: &&String| all.iter().any(|tool| agent_files::names_tool(name, &tool.name));
+    let unknown: Vec<_> = named.iter().filter(|name| !exists(name)).map(String::as_str).collect();
+    match unknown.len() {
+        0 => {}
+        count if count == named.len() => bail!("none of the tools of {} exists: {}", persona.name, unknown.join(", ")),
+        _ => ui::warning(format!("{} goes without unknown tools: {}", persona.name, unknown.join(", "))),
+    }
+    Ok(())
+}
+
+/// `lent` holds the tools that the last call switched on.
+pub fn apply(persona: Option<&Agent>, lent: &mut Vec<String>) -> Result {
+    guard::restore_tools()?;
+    let all = tools::all();
+    let own: Vec<_> =
+        all.iter().filter(|tool| tool.active && !lent.contains(&tool.name)).map(|tool| &*tool.name).collect();
+    let limit = persona.map(|persona| &persona.tools);
+    let asks_for = |tool: &str| limit.is_some_and(|limit| limit.only.is_some() && limit.allows(tool));
+    let wanted: Vec<_> =
+        SEARCH.into_iter().filter(|tool| asks_for(tool) && own.contains(&"read") && !own.contains(tool)).collect();
+    if wanted != *lent {
+        steer::set_active_tools([&own[..], &wanted].concat())?;
+        *lent = wanted.into_iter().map(Into::into).collect();
+    }
+    let Some(limit) = limit else { return Ok(()) };
+    let keeps = |tool: &&str| if BUILT_IN.contains(tool) { limit.allows(tool) } else { !limit.denies(tool) };
+    guard::narrow_tools(all.iter().map(|tool| tool.name.as_str()).filter(keeps))
+}

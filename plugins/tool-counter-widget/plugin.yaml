@@ -1,0 +1,3 @@
+name: tool-counter-widget
+version: 0.1.0
+description: Counts calls per tool, above the editor.

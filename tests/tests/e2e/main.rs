@@ -19,3 +19,4 @@ mod providers;
 mod recordings;
 mod sessions;
 mod terminal;
+mod themes;

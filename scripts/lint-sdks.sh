@@ -1,5 +1,5 @@
 #!/bin/sh
-# Lints and type-checks all that is not Rust: Python, TypeScript, shell and C. Checks that docs/plugin-api.md is current.
+# Lints and type-checks all that is not Rust: Python, TypeScript, JavaScript, shell and C. Checks docs/plugin-api.md too.
 #
 # Usage: lint-sdks.sh [--fix]
 # --fix formats, applies the linters' safe fixes and rewrites docs/plugin-api.md.
@@ -9,6 +9,7 @@ set -eu
 
 python_linters="ruff==0.17.8 mypy==2.5.0"
 node_linters="@biomejs/biome@2.6.12 typescript@7.0.2 @jridgewell/trace-mapping@0.3.31"
+node_types=@types/node@20.19.25
 wasm_tools=1.254.0
 
 cd "$(dirname "$0")/.."
@@ -83,6 +84,13 @@ END
     tsc --project "$scratch/typescript/all.json"
 }
 
+# The skill is JavaScript with its types in comments, since it runs with no build step.
+type_dev_browser() {
+    cp -R agents/skills/dev-browser "$scratch" && (cd "$scratch/dev-browser" &&
+        npm install --prefix . --ignore-scripts --no-audit --no-fund --loglevel error "$node_types" &&
+        tsc --checkJs --strict --noEmit --skipLibCheck --module nodenext --target es2023 --types node ./*.mjs)
+}
+
 compile_c() {
     echo -Werror >>"$scratch/c/compile_flags.txt"
     build_template c
@@ -91,7 +99,7 @@ compile_c() {
 if [ "$fix" ]; then
     on_files '*.py' ruff check --quiet --fix-only
     on_files '*.py' ruff format --quiet
-    on_files '*.ts' biome check --write >/dev/null 2>&1 || true
+    on_files '*.ts *.mjs' biome check --write >/dev/null 2>&1 || true
     python3 scripts/wit_reference.py
 fi
 
@@ -99,8 +107,9 @@ check "ruff check" on_files '*.py' ruff check --quiet
 check "ruff format" on_files '*.py' ruff format --quiet --diff
 check "mypy on scripts" on_files '*.py :!sdk-guest :!tests/guests' mypy --strict --scripts-are-modules
 check "mypy on the SDK" type_python
-check "biome" on_files '*.ts' biome check --colors off --error-on-warnings
+check "biome" on_files '*.ts *.mjs' biome check --colors off --error-on-warnings
 check "tsc" type_typescript
+check "tsc on dev-browser" type_dev_browser
 check "shellcheck" on_files '*.sh dev .ci/run' shellcheck
 check "clang" compile_c
 check "docs/plugin-api.md" python3 scripts/wit_reference.py --check

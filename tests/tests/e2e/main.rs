@@ -6,6 +6,7 @@ mod capabilities;
 mod command_line;
 mod confinement;
 mod contract;
+mod dev_browser;
 mod examples;
 mod file_tools;
 mod guards;

@@ -23,7 +23,7 @@ plugins: build
 
 # Run every test, or those whose names match
 test *filter:
-    cargo build --locked --workspace --bins --tests
+    cargo build --locked --workspace --bins --tests --examples
     PIHOST="$(realpath "${PIHOST:-{{ target }}/debug/pihost}")" cargo test --locked --workspace --no-fail-fast "$@"
     for guest in plugins examples sdk-guest/rust/sdk; do (cd $guest && CARGO_TARGET_DIR="{{ target }}/native-guests" cargo test --workspace --no-fail-fast "$@") || exit; done
 

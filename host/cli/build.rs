@@ -1,4 +1,4 @@
-//! Builds the bundled plugins, and embeds them and the SDKs' templates in the binary.
+//! Builds the bundled plugins, and embeds them, the skills and the SDKs' templates in the binary.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,8 @@ fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("bundled.rs"), bundle_plugins(&root, &out)?)?;
+
+    fs::write(out.join("skills.rs"), bundle_skills(&root.join("agents/skills"))?)?;
 
     if can_pack_relocations() {
         // The loader otherwise reads 2 MB of them at every start, which is a tenth of pihost's memory.
@@ -78,7 +80,7 @@ fn bundle_plugins(root: &Path, out: &Path) -> Result<String> {
         let module = guests.join(format!("{TARGET}/release/{}.wasm", name.replace('-', "_")));
         let module = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
         let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
-        let digest: String = Sha256::digest(&component).iter().map(|byte| format!("{byte:02x}")).collect();
+        let digest = digest(&component);
         let file = out.join(format!("{name}.wasm"));
         fs::write(&file, component)?;
         writeln!(
@@ -87,4 +89,18 @@ fn bundle_plugins(root: &Path, out: &Path) -> Result<String> {
         )?;
     }
     Ok(format!("&[{table}]"))
+}
+
+fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A name that changes with the files, and the files.
+fn bundle_skills(folder: &Path) -> Result<String> {
+    let (mut table, mut contents) = (String::new(), Vec::new());
+    for file in sources(folder)? {
+        writeln!(table, "({:?}, include_bytes!({file:?})),", file.strip_prefix(folder)?)?;
+        contents.extend(fs::read(file)?);
+    }
+    Ok(format!("({:?}, &[{table}])", &digest(&contents)[..12]))
 }

@@ -3,21 +3,22 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use pihost_config::{Dirs, Resources, Reveal, Settings, Skill, Template};
-use pihost_model::{Message, Model, Provider, Registry, RequestBuffer, Script, ThinkingLevel};
+use pihost_config::{Dirs, Reveal, Settings, Theme, load_registry};
+use pihost_model::http::Http;
+use pihost_model::{Client, Message, Model, Provider, Registry, RequestBuffer, Script, SharedRegistry, ThinkingLevel};
 use pihost_session::{Header, Record, Session, Shelf};
 use pihost_workspace::{Confinement, Effects, Spawner, shell};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::configuration::{Applied, Configuration, Overrides};
 use crate::event::{Event, Level};
 use crate::hooks::{Hooks, NoHooks};
 use crate::input::Queues;
-use crate::offers::{Offers, Ticket, ToolSelection};
-use crate::prompt::{PromptSources, system_prompt};
-use crate::screen::Screen;
+use crate::offers::{Offers, ToolSelection};
+use crate::screen::{Audience, Screen};
 use crate::tools;
 
 /// The machine, as tools and plugins meet it.
@@ -47,17 +48,15 @@ impl Workspace {
 
 pub struct Setup {
     pub workspace: Workspace,
-    pub settings: Settings,
+    pub configuration: Configuration,
     pub screen: Screen,
-    pub registry: Arc<Registry>,
+    pub registry: SharedRegistry,
     pub provider: Arc<dyn Provider>,
     pub model: Arc<Model>,
     pub thinking: ThinkingLevel,
     pub session: Session,
     /// Where later sessions are saved. `None` keeps them in memory.
     pub shelf: Option<Shelf>,
-    pub prompt: PromptSources,
-    pub resources: Resources,
     pub tools: ToolSelection,
 }
 
@@ -68,37 +67,50 @@ impl Setup {
         Ok(Self {
             session: Session::create(Header::new(&dirs.places.cwd, None), None),
             workspace: Workspace::new(dirs, false, registry.secret_variables()),
-            settings: Settings::default(),
+            configuration: Configuration::default(),
             screen,
-            registry: registry.into(),
+            registry: SharedRegistry::new(registry),
             provider: script,
             model: Script::model().into(),
             thinking: ThinkingLevel::Off,
             shelf: None,
-            prompt: PromptSources::default(),
-            resources: Resources::default(),
             tools: ToolSelection::default(),
+        })
+    }
+
+    /// A set-up for another program: the user's own configuration and keys, the current folder, and nothing saved.
+    /// `model` is what `--model` takes.
+    pub fn embedded(model: &str) -> Result<Self> {
+        let dirs = Dirs::discover(None)?;
+        let (registry, settings) = (load_registry(&dirs)?, Settings::load(&dirs, false)?);
+        let (model, thinking) = registry.find(None, model)?;
+        let (withheld, registry) = (registry.secret_variables(), SharedRegistry::new(registry));
+        let (http, idle_timeout) = (Http::new(settings.http_proxy.clone()).into(), settings.http_idle_timeout());
+        Ok(Self {
+            model,
+            thinking: thinking.unwrap_or(settings.default_thinking_level),
+            provider: Arc::new(Client { registry: registry.clone(), http, idle_timeout }),
+            registry,
+            configuration: Configuration::load(&dirs, false, settings, Overrides::default())?,
+            workspace: Workspace::new(dirs.clone(), false, withheld),
+            ..Self::scripted(dirs, Arc::default(), Screen::new(Audience::Nobody, Theme::usual(false)))?
         })
     }
 }
 
 pub struct Agent {
     pub workspace: Workspace,
-    pub settings: Settings,
     pub screen: Screen,
-    pub registry: Arc<Registry>,
+    pub shelf: Option<Shelf>,
+    pub(crate) registry: SharedRegistry,
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) state: Mutex<State>,
+    pub(crate) applied: Mutex<Applied>,
     pub(crate) request_buffer: tokio::sync::Mutex<RequestBuffer>,
     /// The abort switch of whatever has the conversation: a run, or a compaction.
     pub(crate) running: watch::Sender<Option<CancellationToken>>,
     pub(crate) reveals: Mutex<Vec<Reveal>>,
-    shelf: Option<Shelf>,
-    prompt: PromptSources,
     offers: Mutex<Offers>,
-    /// Keeps the user's own skills and templates on offer.
-    _skills: Vec<Arc<Ticket<Skill>>>,
-    _templates: Vec<Arc<Ticket<Template>>>,
     hooks: OnceLock<Arc<dyn Hooks>>,
     events: mpsc::UnboundedSender<Event>,
     holds: watch::Sender<usize>,
@@ -109,7 +121,13 @@ pub(crate) struct State {
     pub model: Arc<Model>,
     /// As the user asked. A model that lacks it gets its nearest level.
     pub thinking: ThinkingLevel,
+    /// Patterns for the models to cycle through, if they are not those in the settings.
+    pub scope: Option<Vec<String>>,
     pub queues: Queues,
+    pub is_compacting: bool,
+    pub awaits_retry: bool,
+    /// The abort switch of the user's own commands.
+    pub user_commands: CancellationToken,
 }
 
 /// Marks work in progress, which [`Agent::quiet`] waits for.
@@ -123,45 +141,36 @@ impl Drop for Hold {
 
 impl Agent {
     pub fn new(setup: Setup) -> (Arc<Self>, mpsc::UnboundedReceiver<Event>) {
-        let Setup {
-            workspace,
-            settings,
-            screen,
-            registry,
-            provider,
-            model,
-            thinking,
-            session,
-            shelf,
-            prompt,
-            resources,
-            tools,
-        } = setup;
-        let mut offers = Offers { built_in_tools: tools::built_in(), selection: tools, ..Offers::default() };
-        let skills = resources.skills.into_iter().map(|skill| offers.skills.add(skill)).collect();
-        let templates = resources.templates.into_iter().map(|template| offers.templates.add(template)).collect();
-        screen.read().theme_files = resources.theme_files;
+        let Setup { workspace, configuration, screen, registry, provider, model, thinking, session, shelf, tools } =
+            setup;
         let (events, receiver) = mpsc::unbounded_channel();
+        let (scope, queues, is_compacting, awaits_retry, user_commands) = Default::default();
         let agent = Arc::new(Self {
-            reveals: Mutex::new(settings.pihost.reveal.clone()),
             workspace,
-            settings,
             screen,
+            shelf,
             registry,
             provider,
-            state: Mutex::new(State { session, model, thinking, queues: Queues::default() }),
+            state: Mutex::new(State {
+                session,
+                model,
+                thinking,
+                scope,
+                queues,
+                is_compacting,
+                awaits_retry,
+                user_commands,
+            }),
+            applied: Mutex::default(),
             request_buffer: tokio::sync::Mutex::default(),
             running: watch::Sender::new(None),
-            shelf,
-            prompt,
-            offers: Mutex::new(offers),
-            _skills: skills,
-            _templates: templates,
+            reveals: Mutex::new(configuration.settings.pihost.reveal.clone()),
+            offers: Mutex::new(Offers { built_in_tools: tools::built_in(), selection: tools, ..Offers::default() }),
             hooks: OnceLock::new(),
             events,
             holds: watch::Sender::new(0),
         });
-        resources.problems.into_iter().for_each(|problem| agent.notify(Level::Warning, problem));
+        agent.apply(configuration);
         (agent, receiver)
     }
 
@@ -193,71 +202,33 @@ impl Agent {
         self.offers.lock()
     }
 
-    pub fn model(&self) -> Arc<Model> {
-        self.state.lock().model.clone()
-    }
-
-    pub fn thinking(&self) -> ThinkingLevel {
-        let state = self.state.lock();
-        state.model.clamp_thinking(state.thinking)
-    }
-
-    /// Before any plugin has rewritten it.
-    pub fn system_prompt(&self) -> String {
-        let offers = self.offers();
-        system_prompt(&self.prompt, &offers.active_tools(), &offers.all_skills(), &self.workspace.dirs.places.cwd)
-    }
-
-    /// Finds a usable model by what `--model` takes.
-    pub fn find_model(&self, pattern: &str) -> Result<(Arc<Model>, Option<ThinkingLevel>)> {
-        let (model, level) = self.registry.find(None, pattern)?;
-        if !self.registry.is_usable(&model.provider) {
-            bail!(self.registry.missing_key(&model.provider));
-        }
-        Ok((model, level))
-    }
-
-    /// It takes effect at the next request.
-    pub fn set_model(&self, pattern: &str) -> Result<()> {
-        let (model, level) = self.find_model(pattern)?;
-        self.state.lock().model = model;
-        self.emit(Event::ModelChanged);
-        level.into_iter().for_each(|level| self.set_thinking(level));
-        Ok(())
-    }
-
-    pub fn set_thinking(&self, level: ThinkingLevel) {
-        self.state.lock().thinking = level;
-        self.emit(Event::ThinkingLevelChanged { level: self.thinking() });
-    }
-
-    pub fn set_name(&self, name: &str) -> Result<()> {
-        self.session().append(Record::Name(name.trim().into()))?;
-        self.emit(Event::SessionInfoChanged { name: name.trim().into() });
-        Ok(())
-    }
-
     /// Adds a finished message to the session, after the model and thinking level if they have changed.
     pub(crate) fn record(&self, message: Message) -> Result<Arc<Message>> {
         let message = Arc::new(message);
         let (model, thinking) = (self.model(), self.thinking());
-        if !matches!(*message, Message::Assistant(_)) {
+        // The user's own commands have events of their own.
+        let is_announced = !matches!(*message, Message::BashExecution(_));
+        if is_announced && !matches!(*message, Message::Assistant(_)) {
             self.emit(Event::MessageStart { message: message.clone() });
         }
         let saved = {
             let (mut session, mut records) = (self.session(), Vec::new());
-            if matches!(*message, Message::User(_)) {
+            if matches!(*message, Message::User(_) | Message::System(_)) {
                 if session.model() != Some((&model.provider, &model.id)) {
                     records.push(Record::ModelChange { provider: model.provider.clone(), id: model.id.clone() });
                 }
                 records.extend((session.thinking() != Some(thinking)).then_some(Record::ThinkingChange(thinking)));
             }
-            records.push(Record::Message(message.clone()));
+            let is_system = matches!(*message, Message::System(_));
+            records.push(if is_system { Record::System(message.clone()) } else { Record::Message(message.clone()) });
             // Each append also writes what earlier ones could not, so the last one's result speaks for all.
             let results: Vec<_> = records.into_iter().map(|record| session.append(record)).collect();
             results.into_iter().next_back().unwrap_or(Ok(()))
         };
-        self.emit(Event::MessageEnd { message: message.clone() });
+        // Whoever hears that a message has ended can count on finding it in the file.
+        if is_announced && saved.is_ok() {
+            self.emit(Event::MessageEnd { message: message.clone() });
+        }
         saved.map(|()| message)
     }
 
@@ -273,6 +244,17 @@ impl Agent {
         self.running.borrow().iter().for_each(CancellationToken::cancel);
     }
 
+    /// Aborts the run only if it is waiting to try a request again.
+    pub fn abort_retry(&self) {
+        if self.state.lock().awaits_retry {
+            self.abort();
+        }
+    }
+
+    pub fn is_compacting(&self) -> bool {
+        self.state.lock().is_compacting
+    }
+
     pub fn hold(&self) -> Hold {
         self.holds.send_modify(|holds| *holds += 1);
         Hold(self.holds.clone())
@@ -281,19 +263,5 @@ impl Agent {
     /// Waits until neither the agent nor a plugin reacting to it has anything left to do.
     pub async fn quiet(&self) {
         let _ = self.holds.subscribe().wait_for(|holds| *holds == 0).await;
-    }
-
-    /// Starts an empty session, once the agent is idle.
-    pub async fn new_session(self: &Arc<Self>) -> Result<()> {
-        if let Some(refusal) = self.hooks().judge_session_change("new").await {
-            bail!("{} kept this session: {}", refusal.guard, refusal.reason);
-        }
-        let _claim = self.claim().await;
-        self.hooks().session_ending("new").await;
-        let header = Header::new(&self.workspace.dirs.places.cwd, None);
-        let path = self.shelf.as_ref().map(|shelf| shelf.path_for(&header));
-        *self.session() = Session::create(header, path);
-        self.emit(Event::SessionReplaced);
-        Ok(())
     }
 }

@@ -192,7 +192,7 @@ impl Agent {
                 Dialog::new(None, "Allow this call?", Form::Confirm(reasons + &call)).within(Some(APPROVAL_TIMEOUT));
             let (deadline, answer) = (dialog.deadline, self.screen.ask(dialog).await);
             // Escape means here what it means everywhere else in a run.
-            if answer.is_none() && self.screen.interactive && Some(Instant::now()) < deadline {
+            if answer.is_none() && self.screen.is_attended() && Some(Instant::now()) < deadline {
                 self.abort();
             }
             if answer.as_deref() != Some("yes") {
@@ -238,13 +238,15 @@ impl Agent {
         cancel: &CancellationToken,
     ) -> (ToolResultMessage, bool) {
         let names = || (call.id.clone(), call.name.clone(), call.arguments.clone());
-        let progress = |text| {
+        let progress = |text: String| {
+            let so_far =
+                || ToolOutput { details: Some(Value::Object(Default::default())), ..ToolOutput::success(&text) };
             let (tool_call_id, tool_name, args) = names();
             self.emit(Event::ToolExecutionUpdate {
                 tool_call_id,
                 tool_name,
                 args,
-                partial_result: ToolOutput::success(text),
+                partial_result: if text.is_empty() { ToolOutput::default() } else { so_far() },
             });
         };
         let started = Instant::now();
@@ -263,7 +265,10 @@ impl Agent {
         });
         let ToolOutput { content, details, terminate, .. } = output;
         let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-        (ToolResultMessage { tool_call_id, tool_name, content, details, is_error, timestamp: now_ms() }, terminate)
+        (
+            ToolResultMessage { tool_call_id, tool_name, content, details, is_error, duration_ms, timestamp: now_ms() },
+            terminate,
+        )
     }
 }
 

@@ -1,8 +1,9 @@
 //! What the agent tells its front end. Events serialise as Pi's do.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use pihost_model::{Delta, Message, ThinkingLevel, Usage};
+use pihost_model::{BashExecution, Delta, Message, ThinkingLevel, Usage};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -88,6 +89,20 @@ pub enum Event {
         #[serde(skip_serializing_if = "Option::is_none")]
         final_error: Option<String>,
     },
+    SummarizationRetryScheduled {
+        attempt: u32,
+        max_attempts: u32,
+        delay_ms: u64,
+        error_message: String,
+    },
+    SummarizationRetryAttemptStart {
+        source: &'static str,
+    },
+    SummarizationRetryFinished,
+    /// An entry that is no message.
+    EntryAppended {
+        entry: Value,
+    },
     ThinkingLevelChanged {
         level: ThinkingLevel,
     },
@@ -103,11 +118,12 @@ pub enum Event {
         level: Level,
         text: String,
     },
-    /// The output so far of the user's own `!` command. A message ends it.
+    /// The user's own `!` command, as it runs and once it has ended. `number` tells it from others.
     #[serde(skip)]
     UserCommand {
-        command: String,
-        output: String,
+        number: u32,
+        run: BashExecution,
+        is_finished: bool,
     },
     /// What a built-in command has to say.
     #[serde(skip)]
@@ -118,9 +134,19 @@ pub enum Event {
     ModelChanged,
     #[serde(skip)]
     ThemeChanged,
-    /// Another session has taken this one's place.
     #[serde(skip)]
-    SessionReplaced,
+    SettingsChanged,
+    /// Another session or another branch has taken this one's place. `wit/runtime.wit` lists the reasons.
+    #[serde(skip)]
+    SessionReplaced {
+        reason: &'static str,
+    },
+    /// Asks for a fresh start on this session, whose folder or trust is not the running agent's.
+    #[serde(skip)]
+    Reopen(PathBuf),
+    /// A front end's own line of output, sent this way so that it keeps its place among the events.
+    #[serde(skip)]
+    Line(String),
     /// A plugin has drawn a tool call or a message. `key` is the call's id, or [`Rendering::key`].
     #[serde(skip)]
     Rendered {
@@ -170,7 +196,10 @@ impl Event {
                 | Self::Report { .. }
                 | Self::ModelChanged
                 | Self::ThemeChanged
-                | Self::SessionReplaced
+                | Self::SettingsChanged
+                | Self::SessionReplaced { .. }
+                | Self::Reopen(_)
+                | Self::Line(_)
                 | Self::Rendered { .. }
                 | Self::Quit
         )

@@ -9,7 +9,7 @@ use pihost_model::{Block, Message, text_of};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Agent, Hold};
-use crate::event::Event;
+use crate::event::{Event, Level};
 use crate::hooks::Hook;
 use crate::offers::Trigger;
 
@@ -25,8 +25,20 @@ pub enum Delivery {
     Quiet,
 }
 
+/// What became of a prompt.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Disposition {
+    Started,
+    Queued,
+    /// A plugin took it, and no run follows.
+    Handled,
+}
+
 #[derive(Default)]
 pub(crate) struct Queues {
+    /// The message that has started a run, until the run records it.
+    pub opening: Option<Message>,
     steering: VecDeque<Message>,
     follow_up: VecDeque<Message>,
     quiet: VecDeque<Message>,
@@ -43,6 +55,10 @@ pub(crate) struct Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
+        let quiet = std::mem::take(&mut self.agent.state.lock().queues.quiet);
+        if let Err(error) = quiet.into_iter().try_for_each(|message| self.agent.record(message).map(drop)) {
+            self.agent.notify(Level::Error, format!("{error:#}"));
+        }
         self.agent.running.send_replace(None);
         if !self.parked && !self.cancel.is_cancelled() {
             self.agent.start_if_waiting();
@@ -52,39 +68,69 @@ impl Drop for Claim {
 
 impl Agent {
     /// Takes what the user typed: a command, a skill, a template or a plain prompt.
-    pub async fn submit(self: &Arc<Self>, text: &str, images: Vec<Block>, delivery: Delivery) -> Result<()> {
+    pub async fn submit(self: &Arc<Self>, text: &str, images: Vec<Block>, delivery: Delivery) -> Result<Disposition> {
         let _hold = self.hold();
         self.hooks().ready().await;
         if let Some((name, arguments)) = slash_command(text) {
             let command = self.offers().command(&Trigger::Slash(name.into()));
             if let Some(command) = command {
-                return (command.run)(arguments.into()).await.map_err(|error| anyhow!("/{name}: {error}"));
+                (command.run)(arguments.into()).await.map_err(|error| anyhow!("/{name}: {error}"))?;
+                return Ok(Disposition::Handled);
             }
         }
+        self.prepare(text, images).await?.map_or(Ok(Disposition::Handled), |prompt| self.enqueue(prompt, delivery))
+    }
+
+    /// As [`Self::submit`], but it starts no run, and runs no command.
+    pub async fn submit_later(&self, text: &str, images: Vec<Block>, delivery: Delivery) -> Result<Disposition> {
+        self.hooks().ready().await;
+        if let Some((name, _)) = slash_command(text).filter(|_| self.is_command(text)) {
+            bail!("the command /{name} cannot be queued. Send it as a prompt");
+        }
+        self.prepare(text, images).await?.map_or(Ok(Disposition::Handled), |prompt| self.push(prompt, delivery))
+    }
+
+    pub fn is_command(&self, text: &str) -> bool {
+        slash_command(text).is_some_and(|(name, _)| self.offers().command(&Trigger::Slash(name.into())).is_some())
+    }
+
+    /// The message that `text` stands for. `None` if a plugin has dropped it.
+    async fn prepare(&self, text: &str, images: Vec<Block>) -> Result<Option<Message>> {
         let rewritten = self.hooks().rewrite(Hook::Input, "", text).await;
         if rewritten.as_deref() == Some("") {
-            return Ok(());
+            return Ok(None);
         }
         let text = rewritten.as_deref().unwrap_or(text);
         let expanded = slash_command(text).and_then(|(name, arguments)| self.offers().expand(name, arguments));
-        self.send_prompt(expanded.as_deref().unwrap_or(text), images, delivery).await
+        self.judged(expanded.as_deref().unwrap_or(text), images).await.map(Some)
     }
 
-    /// Queues a prompt exactly as it is, if the guards allow it.
-    pub async fn send_prompt(self: &Arc<Self>, text: &str, images: Vec<Block>, delivery: Delivery) -> Result<()> {
+    async fn judged(&self, text: &str, images: Vec<Block>) -> Result<Message> {
         if text.trim().is_empty() && images.is_empty() {
             bail!("the prompt is empty");
         }
         if let Some(refusal) = self.hooks().judge_prompt(text).await {
             bail!("{} refused the prompt: {}", refusal.guard, refusal.reason);
         }
-        self.enqueue(Message::user([Block::text(text)].into_iter().chain(images).collect()), delivery)
+        Ok(Message::user([Block::text(text)].into_iter().chain(images).collect()))
     }
 
-    pub fn enqueue(self: &Arc<Self>, message: Message, delivery: Delivery) -> Result<()> {
+    /// Queues a prompt exactly as it is, if the guards allow it.
+    pub async fn send_prompt(self: &Arc<Self>, text: &str, images: Vec<Block>, delivery: Delivery) -> Result<()> {
+        self.enqueue(self.judged(text, images).await?, delivery).map(drop)
+    }
+
+    pub fn enqueue(self: &Arc<Self>, message: Message, delivery: Delivery) -> Result<Disposition> {
         if delivery == Delivery::Quiet && self.is_idle() {
-            return self.record(message).map(drop);
+            return self.record(message).map(|_| Disposition::Handled);
         }
+        let Some(claim) = self.try_claim() else { return self.push(message, delivery) };
+        self.state.lock().queues.opening = Some(message);
+        tokio::spawn(self.clone().run(claim));
+        Ok(Disposition::Started)
+    }
+
+    fn push(&self, message: Message, delivery: Delivery) -> Result<Disposition> {
         {
             let queues = &mut self.state.lock().queues;
             let queue = match delivery {
@@ -97,19 +143,35 @@ impl Agent {
             }
             queue.push_back(message);
         }
-        if self.is_idle() {
-            self.start_if_waiting();
-        } else {
+        if delivery != Delivery::Quiet {
             self.announce_queues();
         }
-        Ok(())
+        Ok(Disposition::Queued)
     }
 
-    /// Empties the queues, and gives back what the user had typed.
-    pub fn clear_queues(&self) -> Vec<String> {
-        let Queues { steering, follow_up, .. } = std::mem::take(&mut self.state.lock().queues);
+    /// Empties the queues of steering and of follow-ups, and gives back the user's messages in each.
+    pub fn clear_queues(&self) -> [Vec<Message>; 2] {
+        let taken = {
+            let Queues { steering, follow_up, .. } = &mut self.state.lock().queues;
+            [steering, follow_up]
+                .map(|queue| queue.drain(..).filter(|message| matches!(message, Message::User(_))).collect())
+        };
         self.announce_queues();
-        [typed(&steering), typed(&follow_up)].concat()
+        taken
+    }
+
+    pub fn queued_count(&self) -> usize {
+        let queues = &self.state.lock().queues;
+        queues.steering.len() + queues.follow_up.len()
+    }
+
+    /// Queues the opening message of a run that ended before it could record it, so that it is not lost.
+    pub(crate) fn requeue_opening(&self) {
+        let opening = self.state.lock().queues.opening.take();
+        if let Some(message) = opening {
+            self.state.lock().queues.steering.push_front(message);
+            self.announce_queues();
+        }
     }
 
     fn announce_queues(&self) {
@@ -121,24 +183,24 @@ impl Agent {
     }
 
     pub(crate) fn has_waiting(&self) -> bool {
-        let queues = &self.state.lock().queues;
-        !queues.steering.is_empty() || !queues.follow_up.is_empty()
+        self.queued_count() > 0 || self.state.lock().queues.opening.is_some()
     }
 
     /// The messages for the next request. Follow-ups are due only when the run `would_end`.
-    pub(crate) fn take_due(&self, would_end: bool, announce: bool) -> Vec<Message> {
+    pub(crate) fn take_due(&self, would_end: bool) -> Vec<Message> {
         let take = |queue: &mut VecDeque<Message>, mode| {
             queue.drain(..if mode == QueueMode::All { queue.len() } else { queue.len().min(1) }).collect::<Vec<_>>()
         };
-        let (quiet, due, left) = {
+        let settings = self.settings();
+        let (quiet, due) = {
             let queues = &mut self.state.lock().queues;
-            let mut due = take(&mut queues.steering, self.settings.steering_mode);
+            let mut due = take(&mut queues.steering, settings.steering_mode());
             if due.is_empty() && would_end {
-                due = take(&mut queues.follow_up, self.settings.follow_up_mode);
+                due = take(&mut queues.follow_up, settings.follow_up_mode);
             }
-            (take(&mut queues.quiet, QueueMode::All), due, queues.steering.len() + queues.follow_up.len())
+            (take(&mut queues.quiet, QueueMode::All), due)
         };
-        if !due.is_empty() && (announce || left > 0) {
+        if !due.is_empty() {
             self.announce_queues();
         }
         [quiet, due].concat()

@@ -7,14 +7,19 @@
 mod agent;
 mod calls;
 mod compaction;
+mod configuration;
 mod event;
+mod export;
 mod hooks;
 mod input;
+mod models;
 mod offers;
 mod prompt;
 mod reveal;
 mod run;
 pub mod screen;
+mod sessions;
+mod summary;
 pub mod text;
 mod tool;
 mod tools;
@@ -22,13 +27,15 @@ mod validate;
 pub mod view;
 
 pub use agent::{Agent, Hold, Setup, Workspace};
+pub use configuration::{Configuration, Overrides};
 pub use event::{Event, Level, Outcome, Rendering};
+pub use export::export;
 pub use hooks::{CallToJudge, Hook, Hooks, Question, Refusal, Verdict};
-pub use input::{Delivery, slash_command};
+pub use input::{Delivery, Disposition, slash_command};
 pub use offers::{
-    BUILT_IN_COMMANDS, Command, Completer, Offers, Suggestion, Ticket, ToolLimit, ToolSelection, Trigger,
+    BUILT_IN_COMMANDS, Command, Completer, Offers, Suggestion, Ticket, ToolChoice, ToolLimit, ToolSelection, Trigger,
 };
-pub use prompt::PromptSources;
-pub use screen::Screen;
+pub use screen::{Audience, Screen};
+pub use sessions::{Kept, Statistics};
 pub use tool::{CallContext, Concurrency, Tool, ToolEntry, ToolOutput};
 pub use tools::{is_built_in_tool, load_image};

@@ -70,6 +70,12 @@ pub struct Completer {
 /// The only tools that one guard leaves to the model.
 pub struct ToolLimit(pub Vec<String>);
 
+pub enum ToolChoice {
+    /// These in place of the usual ones. The latest such choice counts.
+    Exactly(Vec<String>),
+    Also(Vec<String>),
+}
+
 /// The user's choice of tools. Names may hold `*`.
 #[derive(Clone, Default)]
 pub struct ToolSelection {
@@ -109,8 +115,8 @@ impl ToolSelection {
 pub struct Offers {
     pub(crate) built_in_tools: Vec<Arc<ToolEntry>>,
     pub(crate) selection: ToolSelection,
-    /// A plugin's choice of active tools, within what the user permits.
-    pub chosen_tools: Option<Vec<String>>,
+    /// Plugins' choices of active tools, within what the user permits.
+    pub choices: Listing<ToolChoice>,
     pub limits: Listing<ToolLimit>,
     pub tools: Listing<ToolEntry>,
     pub commands: Listing<Command>,
@@ -139,7 +145,14 @@ impl<T> Listing<T> {
         ticket
     }
 
-    fn iter(&self) -> impl DoubleEndedIterator<Item = Arc<T>> {
+    #[must_use = "dropping the ticket withdraws the offer"]
+    pub(crate) fn add_first(&mut self, item: T) -> Arc<Ticket<T>> {
+        let ticket = self.add(item);
+        self.0.rotate_right(1);
+        ticket
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Arc<T>> {
         self.0.iter().filter_map(|listed| Some(listed.upgrade()?.0.clone()))
     }
 }
@@ -170,9 +183,15 @@ impl Offers {
     }
 
     pub fn active_tools(&self) -> Vec<Arc<ToolEntry>> {
-        let is_chosen = |tool: &ToolEntry| match &self.chosen_tools {
-            Some(chosen) => chosen.contains(&tool.spec.name),
-            None => self.selection.starts_active(tool),
+        let is_chosen = |tool: &ToolEntry| {
+            let (mut exact, mut is_added) = (None, false);
+            for choice in self.choices.iter() {
+                match &*choice {
+                    ToolChoice::Exactly(names) => exact = Some(names.contains(&tool.spec.name)),
+                    ToolChoice::Also(names) => is_added |= names.contains(&tool.spec.name),
+                }
+            }
+            is_added || exact.unwrap_or_else(|| self.selection.starts_active(tool))
         };
         self.all_tools().into_iter().filter(|tool| is_chosen(tool) && self.permits(&tool.spec.name)).collect()
     }
@@ -195,9 +214,14 @@ impl Offers {
         self.completers.iter().rfind(|completer| completer.trigger == trigger)
     }
 
-    pub(crate) fn all_skills(&self) -> Vec<Arc<Skill>> {
+    pub fn all_skills(&self) -> Vec<Arc<Skill>> {
         let mut names = std::collections::HashSet::new();
         self.skills.iter().filter(|skill| names.insert(skill.name.clone())).collect()
+    }
+
+    pub fn all_templates(&self) -> Vec<Arc<Template>> {
+        let mut names = std::collections::HashSet::new();
+        self.templates.iter().filter(|template| names.insert(template.name.clone())).collect()
     }
 
     /// Every name that may follow a slash.
@@ -208,7 +232,10 @@ impl Offers {
             Trigger::Slash(name) => Some(entry(name, &command.description)),
             Trigger::Key(_) => None,
         });
-        let templates = self.templates.iter().map(|template| entry(&template.name, &template.description));
+        let templates = self.all_templates().into_iter().map(|template| {
+            let hint = template.hint.as_ref().map(|hint| format!("{hint}  ")).unwrap_or_default();
+            entry(&template.name, &(hint + &template.description))
+        });
         let skills =
             self.all_skills().into_iter().map(|skill| entry(&format!("skill:{}", skill.name), &skill.description));
         commands.chain(templates).chain(skills).collect()

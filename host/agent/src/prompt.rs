@@ -1,6 +1,5 @@
 //! The system prompt. It holds no date or other changing fact, so that providers can cache it.
 
-use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,25 +28,28 @@ const RULES: [(Option<&str>, &str); 7] = [
 ];
 
 /// What the user has written for the system prompt.
-#[derive(Clone, Default)]
-pub struct PromptSources {
+#[derive(Default)]
+pub(crate) struct PromptSources {
     /// Takes the place of pihost's preamble and rules.
     pub replacement: Option<String>,
     pub addendum: Option<String>,
     pub context_files: Vec<ContextFile>,
 }
 
-pub(crate) fn system_prompt(
+/// A name, and the text with its tags.
+pub(crate) type Section = (&'static str, String);
+
+pub(crate) fn sections(
     sources: &PromptSources,
     tools: &[Arc<ToolEntry>],
     skills: &[Arc<Skill>],
     cwd: &Path,
-) -> String {
+) -> Vec<Section> {
     let has = |name: &str| tools.iter().any(|tool| tool.spec.name == name);
-    let mut prompt = sources.replacement.as_deref().unwrap_or(PREAMBLE).trim().to_owned();
-    let mut section = |name: &str, body: String| {
+    let mut prompt = vec![("preamble", sources.replacement.as_deref().unwrap_or(PREAMBLE).trim().to_owned())];
+    let mut section = |name, body: String| {
         if !body.trim().is_empty() {
-            let _ = write!(prompt, "\n\n<{name}>\n{}\n</{name}>", body.trim());
+            prompt.push((name, format!("<{name}>\n{}\n</{name}>", body.trim())));
         }
     };
     if sources.replacement.is_none() {
@@ -81,6 +83,6 @@ fn describe(skill: &Skill) -> String {
     )
 }
 
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

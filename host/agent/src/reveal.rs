@@ -64,7 +64,7 @@ impl Agent {
             Form::Select(choices.iter().map(|choice| (*choice).into()).collect()),
         );
         match self.screen.ask(dialog).await.as_deref() {
-            None if !self.screen.interactive => {
+            None if !self.screen.is_attended() => {
                 bail!(
                     "The command was not run: nobody is there to approve `reveal`. The user can allow it ahead of \
                      time, under pihost.reveal in settings.json."

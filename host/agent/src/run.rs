@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use pihost_model::{
-    AssistantMessage, ErrorKind, Message, ModelError, Reply, Request, StopReason, StoredMessage, ToolSpec, Usage,
-    text_of,
+    AssistantMessage, ErrorKind, Message, Model, ModelError, Reply, Request, StopReason, StoredMessage, SystemMessage,
+    ToolSpec, Usage, now_ms, text_of,
 };
+use pihost_session::Record;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
@@ -51,24 +53,38 @@ impl Agent {
             cut_off_replies: 0,
             just_compacted: false,
         };
+        run.compact_if_full().await;
         self.emit(Event::AgentStart);
         let outcome = run.turns().await.unwrap_or_else(|error| Outcome::Failed(format!("{error:#}")));
-        self.emit(Event::AgentEnd { messages: std::mem::take(&mut run.messages), will_retry: false });
+        self.requeue_opening();
+        run.end_attempt(false);
         if run.retries > 0 {
             let final_error =
                 if let Outcome::Failed(error) = &outcome { error.clone() } else { "Retry cancelled".into() };
             self.emit(Event::AutoRetryEnd { success: false, attempt: run.retries, final_error: Some(final_error) });
         }
+        if outcome == Outcome::Completed {
+            run.compact_if_full().await;
+        }
         claim.parked = outcome != Outcome::Completed;
         self.emit(Event::AgentSettled { aborted: matches!(outcome, Outcome::Aborted | Outcome::Halted(_)), outcome });
     }
 
-    /// Makes one request outside the conversation, and gives the reply.
-    pub(crate) async fn ask_once(&self, request: &Request<'_>) -> Result<AssistantMessage> {
-        let mut ignore = |_, _: &Usage| {};
-        let mut reply = Reply::new(request.model, &mut ignore);
-        self.provider.stream(request, &mut Default::default(), &mut reply).await?;
-        Ok(reply.finish(None))
+    /// How long to wait before trying again, if `error` is worth it and there have been only `retries` so far.
+    pub(crate) fn retry_delay(&self, error: &ModelError, retries: u32) -> Result<Option<Duration>> {
+        let retry = &self.settings().retry;
+        if error.kind != ErrorKind::Transient || !retry.enabled || retries >= retry.max_retries {
+            return Ok(None);
+        }
+        let longest = Duration::from_millis(retry.provider.max_retry_delay_ms);
+        if let Some(asked) = error.retry_after.filter(|asked| *asked > longest && !longest.is_zero()) {
+            bail!(
+                "{error} The server asks for a wait of {} s, which is more than retry.provider.maxRetryDelayMs allows.",
+                asked.as_secs()
+            );
+        }
+        let backoff = retry.base_delay_ms.saturating_mul(1 << retries.min(20)).min(retry.max_agent_delay_ms);
+        Ok(Some(error.retry_after.unwrap_or(Duration::from_millis(backoff))))
     }
 }
 
@@ -82,28 +98,67 @@ impl Run<'_> {
                 Next::Rest if !agent.has_waiting() => return Ok(Outcome::Completed),
                 _ => {}
             }
-            agent.emit(Event::TurnStart);
-            let due = agent.take_due(matches!(next, Next::Rest), !is_first);
-            let prompt = due.last().map(|message| text_of(message.content()));
-            for message in due {
-                self.record(message)?;
+            if !is_first {
+                self.compact_if_full().await;
             }
+            agent.emit(Event::TurnStart);
+            let opening = agent.state.lock().queues.opening.take();
+            let would_end = matches!(next, Next::Rest) && opening.is_none();
+            let due = opening.map_or_else(|| (agent.take_due(would_end), false), |opening| (vec![opening], true));
             let prepared = self.cancel.run_until_cancelled(async {
                 agent.hooks().ready().await;
                 if is_first && agent.hooks().intercepts(Hook::SystemPrompt) {
-                    let prompt = prompt.unwrap_or_default();
+                    let prompt = due.0.last().map(|message| text_of(message.content())).unwrap_or_default();
                     self.system = agent.hooks().rewrite(Hook::SystemPrompt, &prompt, &agent.system_prompt()).await;
                 }
             });
             prepared.await;
             is_first = false;
-            if !self.just_compacted && agent.is_nearly_full() {
-                self.just_compacted = true;
-                // A failure has been shown, and the request may still fit.
-                let _ = agent.compact_claimed("threshold", None, self.cancel).await;
+            let (due, was_opening) = due;
+            let patch = if due.is_empty() { None } else { self.system_patch() };
+            patch.into_iter().chain(due).try_for_each(|message| self.record(message).map(drop))?;
+            if was_opening {
+                agent.take_due(false).into_iter().try_for_each(|message| self.record(message).map(drop))?;
             }
-            next = self.turn().await?;
+            next = if self.cancel.is_cancelled() { Next::Stop(Outcome::Aborted) } else { self.turn().await? };
         }
+    }
+
+    async fn compact_if_full(&mut self) {
+        if !self.just_compacted && !self.cancel.is_cancelled() && self.agent.is_nearly_full() {
+            self.just_compacted = true;
+            // A failure has been shown, and the next request may still fit.
+            let _ = self.agent.compact_claimed("threshold", None, self.cancel).await;
+        }
+    }
+
+    /// What has changed in the prompt and the tools since the session last recorded them.
+    fn system_patch(&self) -> Option<Message> {
+        let sections =
+            self.system.clone().map_or_else(|| self.agent.prompt_sections(), |whole| vec![("preamble", whole)]);
+        let wanted = SystemMessage {
+            sections: sections.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
+            tools_added: self.agent.offers().active_tools().iter().map(|tool| json!(tool.spec)).collect(),
+            timestamp: now_ms(),
+            ..SystemMessage::default()
+        };
+        self.agent.session().system().patch_to(wanted).map(Message::System)
+    }
+
+    fn end_attempt(&mut self, will_retry: bool) {
+        self.agent.emit(Event::AgentEnd { messages: std::mem::take(&mut self.messages), will_retry });
+    }
+
+    /// Takes the failed reply at the leaf out of the context, for any program that reads the session.
+    fn hide_failure(&self) -> Result<()> {
+        let entry: Value = {
+            let mut session = self.agent.session();
+            let target = session.branch().rfind(|entry| entry.message().is_some()).map(|entry| entry.id.clone());
+            session.append(Record::ContextEdit { target: target.unwrap_or_default(), content: None })?;
+            session.json(&session.entries()[session.entries().len() - 1])?
+        };
+        self.agent.emit(Event::EntryAppended { entry });
+        Ok(())
     }
 
     fn record(&mut self, message: Message) -> Result<Arc<Message>> {
@@ -113,7 +168,8 @@ impl Run<'_> {
     }
 
     async fn turn(&mut self) -> Result<Next> {
-        let (reply, error) = self.request().await;
+        let (mut reply, error) = self.request().await;
+        reply.thinking_level = Some(self.agent.thinking().name().into());
         let message = self.record(Message::Assistant(reply))?;
         let Message::Assistant(reply) = &*message else { unreachable!("it was just made from a reply") };
         if reply.failed() {
@@ -154,7 +210,11 @@ impl Run<'_> {
     /// One attempt. An aborted one has no error.
     async fn request(&self) -> (AssistantMessage, Option<ModelError>) {
         let agent = self.agent;
-        let (model, system) = (agent.model(), self.system.clone().unwrap_or_else(|| agent.system_prompt()));
+        let (mut model, system) = (agent.model(), self.system.clone().unwrap_or_else(|| agent.system_prompt()));
+        let (settings, thinking) = (agent.settings(), agent.thinking());
+        if settings.images.block_images {
+            model = Arc::new(Model { input: vec!["text".into()], ..Model::clone(&model) });
+        }
         let tools: Vec<ToolSpec> = agent.offers().active_tools().iter().map(|tool| tool.spec.clone()).collect();
         let (session_id, prompt_tokens) = {
             let session = agent.session();
@@ -175,7 +235,8 @@ impl Run<'_> {
                 system,
                 messages,
                 tools,
-                thinking: agent.thinking(),
+                thinking,
+                thinking_budget: settings.thinking_budgets.get(thinking.name()).copied(),
                 session_id,
                 prompt_tokens,
                 long_cache,
@@ -194,7 +255,7 @@ impl Run<'_> {
         if !hooks.intercepts(Hook::Context) {
             return messages;
         }
-        let Some(rewritten) = hooks.rewrite(Hook::Context, "", &serde_json::json!(messages).to_string()).await else {
+        let Some(rewritten) = hooks.rewrite(Hook::Context, "", &json!(messages).to_string()).await else {
             return messages;
         };
         match serde_json::from_str::<Vec<StoredMessage>>(&rewritten) {
@@ -213,42 +274,34 @@ impl Run<'_> {
     }
 
     async fn recover(&mut self, error: ModelError) -> Result<Next> {
-        let (agent, retry) = (self.agent, &self.agent.settings.retry);
-        match error.kind {
-            ErrorKind::Overflow if agent.settings.compaction.enabled && !self.just_compacted => {
-                self.just_compacted = true;
-                if let Err(why) = agent.compact_claimed("overflow", None, self.cancel).await {
-                    bail!(
-                        "{error} (compacting did not help: {why:#}). Start a new session, or use a model with a \
-                         larger window."
-                    );
-                }
+        let (agent, settings) = (self.agent, self.agent.settings());
+        if error.kind == ErrorKind::Overflow && settings.compaction.enabled && !self.just_compacted {
+            self.just_compacted = true;
+            self.end_attempt(false);
+            self.hide_failure()?;
+            let compacted = agent.compact_claimed("overflow", None, self.cancel).await;
+            agent.emit(Event::AgentStart);
+            if let Some(why) = compacted.err().filter(|_| !self.cancel.is_cancelled()) {
+                bail!(
+                    "{error} (compacting did not help: {why:#}). Start a new session, or use a model with a larger window."
+                );
             }
-            ErrorKind::Transient if retry.enabled && self.retries < retry.max_retries => {
-                let longest = Duration::from_millis(retry.provider.max_retry_delay_ms);
-                if let Some(asked) = error.retry_after.filter(|asked| *asked > longest && !longest.is_zero()) {
-                    bail!(
-                        "{error} The server asks for a wait of {} s, which is more than \
-                         retry.provider.maxRetryDelayMs allows.",
-                        asked.as_secs()
-                    );
-                }
-                let backoff =
-                    retry.base_delay_ms.saturating_mul(1 << self.retries.min(20)).min(retry.max_agent_delay_ms);
-                let delay = error.retry_after.unwrap_or(Duration::from_millis(backoff));
-                self.retries += 1;
-                agent.emit(Event::AgentEnd { messages: std::mem::take(&mut self.messages), will_retry: true });
-                agent.emit(Event::AutoRetryStart {
-                    attempt: self.retries,
-                    max_attempts: retry.max_retries,
-                    delay_ms: delay.as_millis() as u64,
-                    error_message: error.message,
-                });
-                self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
-                agent.emit(Event::AgentStart);
-            }
-            _ => return Err(error.into()),
+            return Ok(Next::Continue);
         }
+        let Some(delay) = agent.retry_delay(&error, self.retries)? else { return Err(error.into()) };
+        self.retries += 1;
+        self.end_attempt(true);
+        agent.emit(Event::AutoRetryStart {
+            attempt: self.retries,
+            max_attempts: settings.retry.max_retries,
+            delay_ms: delay.as_millis() as u64,
+            error_message: error.message,
+        });
+        self.hide_failure()?;
+        agent.state.lock().awaits_retry = true;
+        self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
+        agent.state.lock().awaits_retry = false;
+        agent.emit(Event::AgentStart);
         Ok(Next::Continue)
     }
 }

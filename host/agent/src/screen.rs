@@ -95,15 +95,22 @@ pub struct ScreenState {
     dialogs: Vec<Weak<Dialog>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Audience {
+    Nobody,
+    /// An RPC client, which gets dialogs, status entries and widgets.
+    Client,
+    Terminal,
+}
+
 pub struct Screen {
-    /// Whether anybody is there to see it.
-    pub interactive: bool,
+    pub audience: Audience,
     state: Mutex<ScreenState>,
     changed: Notify,
 }
 
 impl Screen {
-    pub fn new(interactive: bool, theme: Theme) -> Self {
+    pub fn new(audience: Audience, theme: Theme) -> Self {
         let state = ScreenState {
             views: Vec::new(),
             overlays: Vec::new(),
@@ -116,7 +123,12 @@ impl Screen {
             editor_text: None,
             dialogs: Vec::new(),
         };
-        Self { interactive, state: Mutex::new(state), changed: Notify::new() }
+        Self { audience, state: Mutex::new(state), changed: Notify::new() }
+    }
+
+    /// Whether anybody is there to answer a dialog.
+    pub fn is_attended(&self) -> bool {
+        self.audience != Audience::Nobody
     }
 
     pub fn read(&self) -> MutexGuard<'_, ScreenState> {
@@ -148,7 +160,7 @@ impl Screen {
             }
         }
 
-        if !self.interactive {
+        if !self.is_attended() {
             return None;
         }
         let (sender, answer) = oneshot::channel();
@@ -162,10 +174,15 @@ impl Screen {
 }
 
 impl ScreenState {
+    /// Those that still wait for an answer, oldest first.
+    pub fn dialogs(&mut self) -> Vec<Arc<Dialog>> {
+        self.dialogs.retain(|dialog| dialog.upgrade().is_some_and(|dialog| dialog.answer.lock().is_some()));
+        self.dialogs.iter().filter_map(Weak::upgrade).collect()
+    }
+
     /// The dialog to show. pihost's own come first, so that no plugin can cover one.
     pub fn dialog(&mut self) -> Option<Arc<Dialog>> {
-        self.dialogs.retain(|dialog| dialog.upgrade().is_some_and(|dialog| dialog.answer.lock().is_some()));
-        self.dialogs.iter().filter_map(Weak::upgrade).min_by_key(|dialog| dialog.asker.is_some())
+        self.dialogs().into_iter().min_by_key(|dialog| dialog.asker.is_some())
     }
 
     pub fn overlay(&mut self) -> Option<Arc<Overlay>> {

@@ -23,6 +23,9 @@ pub struct ToolOutput {
     pub content: Vec<Block>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub details: Option<Value>,
+    /// For programs that read the events. It is not stored.
+    #[serde(rename = "structuredContent", skip_serializing_if = "Option::is_none")]
+    pub structured: Option<Value>,
     #[serde(skip)]
     pub is_error: bool,
     /// The run ends when every result of a reply sets this.
@@ -56,7 +59,7 @@ impl From<&Message> for ToolOutput {
             Message::Custom(custom) => (custom.details.clone(), false),
             _ => (None, false),
         };
-        Self { content: message.content().into(), details, is_error, terminate: false }
+        Self { content: message.content().into(), details, is_error, ..Self::default() }
     }
 }
 

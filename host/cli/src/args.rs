@@ -1,10 +1,11 @@
 //! The command line. It is Pi's, plus the flags that plugins declare.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use clap::{Arg, ArgAction, CommandFactory, Parser, ValueEnum};
+use clap::{Arg, ArgAction, ArgGroup, CommandFactory, Parser, ValueEnum};
 use pihost_model::ThinkingLevel;
 use pihost_plugin::{FlagType, Manifest, Package};
 
@@ -19,7 +20,9 @@ const SHORT_WORDS: [(&str, &str); 8] = [
     ("-np", "--no-prompt-templates"),
     ("-na", "--no-approve"),
 ];
-const SUBCOMMANDS: [(&str, &str); 3] = [
+const SUBCOMMANDS: [(&str, &str); 5] = [
+    ("auth", "Save, check and remove API keys"),
+    ("completions", "Print a completion script for a shell"),
     ("demo", "Take an offline tour in a scratch folder"),
     ("doctor", "Check the set-up"),
     ("plugin", "Manage and develop plugins"),
@@ -28,6 +31,7 @@ const SUBCOMMANDS: [(&str, &str); 3] = [
 /// A terminal coding agent whose extensions are sandboxed WebAssembly components
 #[derive(Clone, Default, Parser)]
 #[command(name = "pihost", version, disable_help_flag = true, disable_version_flag = true, args_override_self = true)]
+#[command(group = ArgGroup::new("which_model").args(["model", "models"]).multiple(true))]
 #[command(override_usage = "pihost [OPTIONS] [@FILE]... [PROMPT]...\n       pihost COMMAND")]
 pub struct Args {
     /// Prompts, run in order. @FILE attaches a file to the first
@@ -36,7 +40,7 @@ pub struct Args {
     /// Run the prompts, print the last answer and exit
     #[arg(short, long)]
     pub print: bool,
-    /// With json, print every event as a line of JSON and exit
+    /// With json, print every event as a line of JSON and exit. With rpc, take commands on standard input
     #[arg(long, value_enum)]
     pub mode: Option<OutputMode>,
     /// The configuration folder [default: ~/.pi/agent]
@@ -54,6 +58,18 @@ pub struct Args {
     /// The theme for this run
     #[arg(long, value_name = "NAME")]
     pub use_theme: Option<String>,
+    /// With regular, the transcript goes to the terminal's own scrollback
+    #[arg(long, value_name = "MODE", value_parser = ["fullscreen", "regular"])]
+    pub tui_mode: Option<String>,
+    /// List what was loaded at the start
+    #[arg(long)]
+    pub verbose: bool,
+    /// Write a session as a web page, to the file named after it or a new one here, and exit
+    #[arg(long, value_name = "SESSION")]
+    pub export: Option<String>,
+    /// Accepted for Pi's sake: pihost starts no MCP server
+    #[arg(long)]
+    pub no_mcp: bool,
     /// Accepted for Pi's sake: pihost never uses the network unasked
     #[arg(long)]
     pub offline: bool,
@@ -67,11 +83,14 @@ pub struct Args {
     /// An id or provider/id, or part of one, with an optional :THINKING
     #[arg(long, value_name = "PATTERN", help_heading = "Model")]
     pub model: Option<String>,
+    /// The models for Ctrl+P to cycle through, as patterns or globs. A new session starts with the first
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Model")]
+    pub models: Vec<String>,
     /// Look for the model only at this provider
     #[arg(long, value_name = "ID", help_heading = "Model")]
     pub provider: Option<String>,
     /// The key for this run
-    #[arg(long, value_name = "KEY", requires = "model", help_heading = "Model")]
+    #[arg(long, value_name = "KEY", requires = "which_model", help_heading = "Model")]
     pub api_key: Option<String>,
     /// off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
@@ -83,6 +102,9 @@ pub struct Args {
     /// Continue this project's latest session
     #[arg(short = 'c', long = "continue", group = "which_session", help_heading = "Session")]
     pub resume_latest: bool,
+    /// Choose a session from a list
+    #[arg(short, long, group = "which_session", help_heading = "Session")]
+    pub resume: bool,
     /// Open a session, by its file or the start of its id
     #[arg(long, value_name = "PATH|ID", group = "which_session", help_heading = "Session")]
     pub session: Option<String>,
@@ -93,7 +115,7 @@ pub struct Args {
     #[arg(long, group = "which_session", help_heading = "Session")]
     pub no_session: bool,
     /// Open or create the session with exactly this id
-    #[arg(long, value_name = "ID", conflicts_with_all = ["session", "resume_latest"], help_heading = "Session")]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["session", "resume_latest", "resume"], help_heading = "Session")]
     pub session_id: Option<String>,
     /// Keep sessions in this folder
     #[arg(long, value_name = "DIR", help_heading = "Session")]
@@ -130,6 +152,18 @@ pub struct Args {
     /// (-nc) Skip AGENTS.md and CLAUDE.md
     #[arg(long, help_heading = "Tools and context")]
     pub no_context_files: bool,
+    /// Load a skill, or a folder of them
+    #[arg(long, value_name = "PATH", help_heading = "Tools and context")]
+    pub skill: Vec<String>,
+    /// Load a prompt template, or a folder of them
+    #[arg(long, value_name = "PATH", help_heading = "Tools and context")]
+    pub prompt_template: Vec<String>,
+    /// Load a theme, or a folder of them
+    #[arg(long, value_name = "PATH", help_heading = "Tools and context")]
+    pub theme: Vec<String>,
+    /// Skip the themes in your folders
+    #[arg(long, help_heading = "Tools and context")]
+    pub no_themes: bool,
     /// (-ns) Skip skills
     #[arg(long, help_heading = "Tools and context")]
     pub no_skills: bool,
@@ -152,6 +186,25 @@ pub struct Args {
 pub enum OutputMode {
     Text,
     Json,
+    Rpc,
+}
+
+impl Args {
+    /// The same run again, on the session at `path`.
+    pub fn reopening(self, path: Option<&Path>) -> Self {
+        let Some(path) = path else { return self };
+        let (words, fork, session_id, name, resume, resume_latest) = Default::default();
+        Self {
+            session: Some(path.to_string_lossy().into()),
+            words,
+            fork,
+            session_id,
+            name,
+            resume,
+            resume_latest,
+            ..self
+        }
+    }
 }
 
 /// The arguments as given. Which flags exist depends on the plugins, and which plugins load depends on the flags, so

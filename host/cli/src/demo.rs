@@ -12,13 +12,12 @@ use pihost_agent::{Agent, Event};
 use pihost_config::{Dirs, Settings};
 use pihost_model::{Script, ScriptedTurn};
 use pihost_plugin::{Library, Mode, Options};
-use pihost_tui::Terminal;
+use pihost_tui::{Prompt, Start, Terminal};
 use pihost_workspace::{real_path, write_in_place};
 use serde::Deserialize;
 
 use crate::launch::{has_terminal, scripted_setup};
 use crate::print::Style;
-use crate::prompts::Prompt;
 use crate::supervise::{FrontEnd, Launched};
 
 const WORD_PACE: Duration = Duration::from_millis(35);
@@ -54,10 +53,15 @@ pub async fn run_on(terminal: Option<Terminal>, library: Library) -> Result<u8> 
     agent.emit(Event::Report { text: tour.welcome });
     let prompts = vec![Prompt { text: tour.prompt, images: Vec::new() }];
     let (mode, front_end) = match terminal {
-        Some(terminal) => (Mode::Tui, FrontEnd::Tui { terminal, prompts, developed: None }),
+        Some(terminal) => {
+            (Mode::Tui, FrontEnd::Tui { terminal, start: Start { prompts, ..Start::default() }, developed: None })
+        }
         None => (Mode::Print, FrontEnd::Print(Style::Narration, prompts)),
     };
-    Launched::new((agent, events), Options::new(library, mode), packages).supervise(front_end).await
+    Launched::new((agent, events), Options::new(library, mode), packages)
+        .supervise(front_end)
+        .await
+        .map(|exit| exit.code())
 }
 
 /// A project holding `files`, and a home of its own, under `root`. Only the cache of compiled code is the user's.

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
 use pihost_agent::text::without_controls;
-use pihost_config::{Dirs, Resources, Trust};
+use pihost_config::{Dirs, Resources, Theme, Trust, load_registry, read_json};
+use pihost_model::UNSUPPORTED;
 use pihost_plugin::{Grants, Library, Package};
 use pihost_workspace::Spawner;
+use serde_json::Value;
 
 use crate::args::Args;
 use crate::{launch, models};
@@ -32,12 +34,17 @@ pub fn run(args: &Args, library: &Library) -> Result<u8> {
             outcome.as_ref().map_or_else(|error| ("PROBLEM", format!("{error:#}")), |text| ("ok", text.clone()));
         writeln!(io::stdout(), "{mark:8}{name}: {}", without_controls(&text))?;
     }
+    for line in unusable(args, &dirs).unwrap_or_default() {
+        writeln!(io::stdout(), "{:8}{}", "unused", without_controls(&line))?;
+    }
     Ok(checks.iter().any(|(_, outcome)| outcome.is_err()).into())
 }
 
 fn configuration(args: &Args, dirs: &Dirs) -> Result<String> {
     let (trust, _) = launch::configuration(args, dirs)?;
-    let found = Resources::discover(dirs, trust == Trust::Trusted);
+    let mut found = resources(args, dirs, trust)?;
+    found.problems.extend(found.theme_files.iter().filter_map(|file| Some(format!("{:#}", Theme::load(file).err()?))));
+    found.problems.extend(pihost_tui::check_keybindings(dirs).err().map(|error| format!("{error:#}")));
     ensure!(found.problems.is_empty(), found.problems.join("\n"));
     let project = if trust == Trust::Trusted { "trusted" } else { "not trusted" };
     Ok(format!(
@@ -48,9 +55,38 @@ fn configuration(args: &Args, dirs: &Dirs) -> Result<String> {
     ))
 }
 
+fn resources(args: &Args, dirs: &Dirs, trust: Trust) -> Result<Resources> {
+    Resources::discover(dirs, trust == Trust::Trusted, &launch::overrides(args, dirs, dirs.places.clone()).search)
+}
+
+/// What the user has set up for Pi that pihost cannot use. It is left as it is.
+fn unusable(args: &Args, dirs: &Dirs) -> Result<Vec<String>> {
+    let (trust, settings) = launch::configuration(args, dirs)?;
+    let (found, registry, mut lines) = (resources(args, dirs, trust)?, load_registry(dirs)?, Vec::new());
+    lines.extend(
+        found.extensions.iter().map(|path| format!("TypeScript extension {}: see docs/porting.md", path.display())),
+    );
+    lines.extend(found.missing_packages.iter().map(|source| format!("package {source}: Pi has not installed it")));
+    let signed_in = registry.stored().filter(|(_, kind)| *kind == "oauth");
+    lines
+        .extend(signed_in.map(|(provider, _)| format!("subscription sign-in for {provider}: pihost needs an API key")));
+    let is_set_up = |id: &str| registry.is_configured(id) || settings.default_provider.as_deref() == Some(id);
+    let providers = UNSUPPORTED.iter().filter(|(id, _)| is_set_up(id));
+    lines.extend(providers.map(|(id, why)| format!("provider {id}: it {why}")));
+    for layer in dirs.layers(trust == Trust::Trusted) {
+        let [settings, mcp] =
+            ["settings.json", "mcp.json"].map(|name| read_json::<Value>(&layer.join(name)).unwrap_or_default());
+        let has_codemode = !settings["codemode"].is_null() || settings["defaultTools"].to_string().contains("codemode");
+        lines.extend(has_codemode.then(|| format!("codemode, in {}", layer.join("settings.json").display())));
+        let servers = mcp["mcpServers"].as_object().into_iter().flatten();
+        lines.extend(servers.map(|(name, _)| format!("MCP server {name}, in {}", layer.join("mcp.json").display())));
+    }
+    Ok(lines)
+}
+
 fn keys(dirs: &Dirs) -> Result<String> {
     let providers: BTreeSet<String> =
-        models::registry(dirs)?.available().into_iter().map(|model| model.provider).collect();
+        load_registry(dirs)?.available().into_iter().map(|model| model.provider).collect();
     ensure!(!providers.is_empty(), models::NO_CREDENTIALS);
     Ok(format!("usable from {}", Vec::from_iter(providers).join(", ")))
 }

@@ -4,19 +4,23 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pihost_agent::screen::{Dialog, Form};
-use pihost_agent::{Agent, Level, Screen, Setup, ToolSelection, Workspace};
-use pihost_config::{Dirs, Resources, Settings, Theme, Trust, project_trust, remember_trust};
+use pihost_agent::{Agent, Audience, Configuration, Level, Overrides, Screen, Setup, ToolSelection, Workspace};
+use pihost_config::{
+    Dirs, Search, Settings, Theme, Trust, TuiMode, Wanted, load_registry, project_trust, remember_trust,
+};
 use pihost_model::http::Http;
-use pihost_model::{Client, Registry, Script};
-use pihost_plugin::{Library, Mode, Options};
-use pihost_tui::Terminal;
+use pihost_model::{Client, Registry, Script, SharedRegistry};
+use pihost_plugin::{Library, Mode, Options, Package};
+use pihost_session::{Opened, Session};
+use pihost_tui::{Start, Terminal};
+use pihost_workspace::Places;
 
 use crate::args::{Args, Invocation, OutputMode};
 use crate::print::Style;
-use crate::supervise::{FrontEnd, Launched};
-use crate::{demo, models, onboarding, prompts, sessions};
+use crate::supervise::{Exit, FrontEnd, Launched};
+use crate::{demo, models, onboarding, prompts, rpc, sessions, skills};
 
 const TRUST_CHOICES: [&str; 4] =
     ["Not this time", "Trust it for this run", "Always trust this folder", "Never trust this folder"];
@@ -36,14 +40,9 @@ pub fn configuration(args: &Args, dirs: &Dirs) -> Result<(Trust, Settings)> {
     Ok((trust, if trust == Trust::Trusted { Settings::load(dirs, true)? } else { user }))
 }
 
-/// The theme to start with: dark, unless the terminal says that its background is light.
-pub fn usual_theme() -> Theme {
-    let background = std::env::var("COLORFGBG").ok().and_then(|colors| colors.rsplit(';').next()?.parse::<u8>().ok());
-    Theme::built_in(if matches!(background, Some(7 | 15)) { "light" } else { "dark" }).expect("both are built in")
-}
-
-pub fn scripted_setup(dirs: Dirs, script: Arc<Script>, interactive: bool) -> Result<Setup> {
-    Setup::scripted(dirs, script, Screen::new(interactive, usual_theme()))
+pub fn scripted_setup(dirs: Dirs, script: Arc<Script>, has_terminal: bool) -> Result<Setup> {
+    let audience = if has_terminal { Audience::Terminal } else { Audience::Nobody };
+    Setup::scripted(dirs, script, Screen::new(audience, Theme::usual(false)))
 }
 
 /// Runs `pihost NAME ...` if a plugin declares that name.
@@ -57,7 +56,7 @@ pub async fn plugin_subcommand(args: &Args, words: &[String], library: &Library)
         return Ok(None);
     };
 
-    let registry = models::registry(&dirs)?;
+    let registry = load_registry(&dirs)?;
     let workspace = workspace(args, dirs.clone(), trust == Trust::Trusted, &registry, &settings)?;
     let setup = Setup { workspace, ..scripted_setup(dirs, Arc::default(), false)? };
     let options = Options {
@@ -66,7 +65,7 @@ pub async fn plugin_subcommand(args: &Args, words: &[String], library: &Library)
         ..Options::new(library.clone(), Mode::Subcommand)
     };
     let launched = Launched::new(Agent::new(setup), options, vec![package.clone()]);
-    launched.supervise(FrontEnd::Subcommand(words.to_vec())).await.map(Some)
+    launched.supervise(FrontEnd::Subcommand(words.to_vec())).await.map(|exit| Some(exit.code()))
 }
 
 pub fn workspace(
@@ -92,112 +91,195 @@ pub async fn conversation(
     library: Library,
     developed: Option<PathBuf>,
 ) -> Result<u8> {
-    let mut dirs = Dirs::discover(args.agent_dir.as_deref())?;
-    let typed_at = dirs.places.clone();
-    let (mut trust, mut settings) = configuration(&args, &dirs)?;
-    let packages = library.choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?;
-    if invocation.wants_help {
-        invocation.with_plugin_flags(args.clone(), &packages, &library.bundled)?;
-    }
-    if let Some(search) = &args.list_models {
-        return models::list(&models::registry(&dirs)?, search).map(|()| 0);
-    }
-
-    let mut terminal = (!args.print && args.mode != Some(OutputMode::Json) && has_terminal()).then(Terminal::default);
-    let open_session =
-        |dirs: &Dirs, settings: &Settings| sessions::open(&args, dirs, &sessions::shelf(&args, dirs, settings));
-    // A named session may belong to another folder, whose trust and settings then apply.
-    let named = args.session.is_some().then(|| open_session(&dirs, &settings)).transpose()?;
-    let moved = named.as_ref().map(|(session, _)| sessions::other_folder(session, &dirs)).transpose()?.flatten();
-    if let Some(folder) = &moved {
-        dirs.places.cwd = folder.clone();
-        (trust, settings) = configuration(&args, &dirs)?;
-    }
-    let newly_trusted = match &mut terminal {
-        Some(terminal) if trust == Trust::Undecided => ask_for_trust(terminal, &dirs).await?,
-        _ => false,
-    };
-    let trusted = trust == Trust::Trusted || newly_trusted;
-    let packages = if moved.is_some() || newly_trusted {
-        settings = Settings::load(&dirs, trusted)?;
-        library.choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?
-    } else {
-        packages
-    };
-    let (session, mut warnings) = named.map_or_else(|| open_session(&dirs, &settings), Ok)?;
-    let (args, flags) = invocation.with_plugin_flags(args, &packages, &library.bundled)?;
-    warnings.extend(moved.map(|folder| format!("This session runs in {}, where it began.", folder.display())));
-    if trust == Trust::Undecided && terminal.is_none() {
-        warnings.push(
-            "This project is not trusted, so its own settings, plugins, skills and prompts are ignored. To use them, \
-             add --approve."
-                .into(),
-        );
-    }
-
-    let http = Arc::new(Http::new(settings.http_proxy.clone()));
-    let (registry, (model, thinking)) = loop {
-        let mut registry = models::registry(&dirs)?;
-        match (models::choose(&args, &mut registry, &settings, &session, &mut warnings)?, &mut terminal) {
-            (Some(chosen), _) => break (Arc::new(registry), chosen),
-            (None, None) => bail!(models::NO_CREDENTIALS),
-            (None, Some(screen)) => match onboarding::offer(screen, &dirs, &http).await? {
-                onboarding::Choice::Configured => {}
-                onboarding::Choice::Quit => return Ok(0),
-                onboarding::Choice::Demo => return demo::run_on(terminal, library).await,
-            },
+    let commands = (args.mode == Some(OutputMode::Rpc)).then(rpc::Input::default);
+    let mut launch = Launch { invocation, library, developed, commands, reopened: None };
+    loop {
+        match launch.run(args.clone().reopening(launch.reopened.as_deref())).await? {
+            Exit::Code(code) => return Ok(code),
+            Exit::Reopen(path) => launch.reopened = Some(path),
         }
-    };
-
-    let prompts = prompts::gather(&args, &typed_at)?;
-    let mut resources = Resources::discover(&dirs, trusted);
-    resources.skills.retain(|_| !args.no_skills);
-    resources.templates.retain(|_| !args.no_prompt_templates);
-    let workspace = workspace(&args, dirs.clone(), trusted, &registry, &settings)?;
-    let (agent, events) = Agent::new(Setup {
-        provider: Arc::new(Client {
-            registry: registry.clone(),
-            http: http.clone(),
-            idle_timeout: settings.http_idle_timeout(),
-        }),
-        screen: Screen::new(terminal.is_some(), usual_theme()),
-        shelf: (!args.no_session).then(|| sessions::shelf(&args, &dirs, &settings)),
-        prompt: prompts::system_sources(&args, &dirs, trusted, &typed_at)?,
-        tools: tool_selection(&args, &settings)?,
-        workspace,
-        settings,
-        registry,
-        model,
-        thinking,
-        session,
-        resources,
-    });
-    warnings.into_iter().for_each(|warning| agent.notify(Level::Warning, warning));
-    args.name.iter().try_for_each(|name| agent.set_name(name))?;
-
-    let (mode, front_end) = match (terminal, args.mode) {
-        (Some(terminal), _) => {
-            apply_theme(&agent, args.use_theme.as_ref().or(agent.settings.theme.as_ref()));
-            (Mode::Tui, FrontEnd::Tui { terminal, prompts, developed })
-        }
-        _ if prompts.is_empty() => {
-            bail!("there is no prompt. Give one as an argument or on standard input, or run pihost in a terminal.")
-        }
-        (None, Some(OutputMode::Json)) => (Mode::Json, FrontEnd::Print(Style::Json, prompts)),
-        (None, _) => (Mode::Print, FrontEnd::Print(Style::Answer, prompts)),
-    };
-    Launched::new((agent, events), Options { library, mode, flags, granted: args.grant, http }, packages)
-        .supervise(front_end)
-        .await
+    }
 }
 
-/// `light/dark` names a theme for each kind of terminal, and `system` leaves the choice to us.
-fn apply_theme(agent: &Agent, setting: Option<&String>) {
-    let Some(setting) = setting.filter(|name| *name != "system") else { return };
-    let is_light = agent.screen.read().theme.name == "light";
-    let name = setting.split_once('/').map_or(setting.as_str(), |(light, dark)| if is_light { light } else { dark });
-    let applied = agent.screen.change().use_theme(name);
-    applied.unwrap_or_else(|error| agent.notify(Level::Warning, format!("{error:#}")));
+/// What stays the same when a session from another folder calls for a new agent.
+struct Launch<'a> {
+    invocation: &'a Invocation,
+    library: Library,
+    developed: Option<PathBuf>,
+    commands: Option<rpc::Input>,
+    reopened: Option<PathBuf>,
+}
+
+/// Where the conversation takes place.
+struct Project {
+    dirs: Dirs,
+    trusted: bool,
+    settings: Settings,
+    packages: Vec<Arc<Package>>,
+    session: Session,
+    warnings: Vec<String>,
+}
+
+impl Launch<'_> {
+    async fn run(&self, args: Args) -> Result<Exit> {
+        let dirs = Dirs::discover(args.agent_dir.as_deref())?;
+        let (typed_at, (trust, settings)) = (dirs.places.clone(), configuration(&args, &dirs)?);
+        let packages = self.library.choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?;
+        if self.invocation.wants_help {
+            self.invocation.with_plugin_flags(args.clone(), &packages, &self.library.bundled)?;
+        }
+        if let Some(search) = &args.list_models {
+            return models::list(&load_registry(&dirs)?, search).map(|()| Exit::Code(0));
+        }
+        if let Some(name) = &args.export {
+            return sessions::export(name, &args, &dirs, &sessions::shelf(&args, &dirs, &settings)).map(Exit::Code);
+        }
+
+        let is_interactive = !args.print && args.mode.is_none_or(|mode| mode == OutputMode::Text);
+        let mut terminal = (is_interactive && has_terminal()).then(Terminal::default);
+        ensure!(terminal.is_some() || !args.resume, "--resume needs a terminal. Without one, use -c or --session.");
+        let Project { dirs, trusted, settings, packages, session, mut warnings } =
+            self.settle(&args, dirs, (trust, settings), packages, terminal.as_mut()).await?;
+        let (args, flags) = self.invocation.with_plugin_flags(args, &packages, &self.library.bundled)?;
+        let args = args.reopening(self.reopened.as_deref());
+
+        let http = Arc::new(Http::new(settings.http_proxy.clone()));
+        let (registry, (model, thinking)) = loop {
+            let mut registry = load_registry(&dirs)?;
+            match (models::choose(&args, &mut registry, &settings, &session, &mut warnings)?, &mut terminal) {
+                (Some(chosen), _) => break (registry, chosen),
+                (None, None) => bail!(models::NO_CREDENTIALS),
+                (None, Some(screen)) => match onboarding::offer(screen, &dirs, &http).await? {
+                    onboarding::Choice::Configured => {}
+                    onboarding::Choice::Quit => return Ok(Exit::Code(0)),
+                    onboarding::Choice::Demo => {
+                        return demo::run_on(terminal, self.library.clone()).await.map(Exit::Code);
+                    }
+                },
+            }
+        };
+
+        let workspace = workspace(&args, dirs.clone(), trusted, &registry, &settings)?;
+        let (mode, audience, front_end) = self.front_end(&args, &settings, terminal, &typed_at)?;
+        let (registry, idle_timeout) = (SharedRegistry::new(registry), settings.http_idle_timeout());
+        let (agent, events) = Agent::new(Setup {
+            provider: Arc::new(Client { registry: registry.clone(), http: http.clone(), idle_timeout }),
+            screen: Screen::new(audience, Theme::usual(false)),
+            shelf: (!args.no_session).then(|| sessions::shelf(&args, &dirs, &settings)),
+            tools: tool_selection(&args, &settings)?,
+            configuration: Configuration::load(&dirs, trusted, settings, overrides(&args, &dirs, typed_at))?,
+            workspace,
+            registry,
+            model,
+            thinking,
+            session,
+        });
+        warnings.into_iter().for_each(|warning| agent.notify(Level::Warning, warning));
+        args.name.iter().try_for_each(|name| agent.set_name(name))?;
+        agent.set_scope(Some(args.models).filter(|patterns| !patterns.is_empty()));
+        let options = Options { library: self.library.clone(), mode, flags, granted: args.grant, http };
+        Launched::new((agent, events), options, packages).supervise(front_end).await
+    }
+
+    /// Opens the session, and settles the project's trust. Either can change the settings, and so the plugins.
+    async fn settle(
+        &self,
+        args: &Args,
+        mut dirs: Dirs,
+        (mut trust, mut settings): (Trust, Settings),
+        mut packages: Vec<Arc<Package>>,
+        terminal: Option<&mut Terminal>,
+    ) -> Result<Project> {
+        let typed_at = dirs.places.clone();
+        let open =
+            |dirs: &Dirs, settings: &Settings| sessions::open(args, dirs, &sessions::shelf(args, dirs, settings));
+        let named: Option<Opened> = args.session.is_some().then(|| open(&dirs, &settings)).transpose()?;
+        let moved =
+            named.as_ref().map(|(session, _)| session.header().other_folder(&typed_at.cwd)).transpose()?.flatten();
+        if let Some(folder) = &moved {
+            dirs.places.cwd = folder.clone();
+            (trust, settings) = configuration(args, &dirs)?;
+        }
+        let is_unasked = trust == Trust::Undecided && terminal.is_none();
+        let newly_trusted = match terminal {
+            Some(terminal) if trust == Trust::Undecided => ask_for_trust(terminal, &dirs).await?,
+            _ => false,
+        };
+        let trusted = trust == Trust::Trusted || newly_trusted;
+        if moved.is_some() || newly_trusted {
+            settings = Settings::load(&dirs, trusted)?;
+            packages = self.library.choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?;
+        }
+        let (session, mut warnings) = named.map_or_else(|| open(&dirs, &settings), Ok)?;
+        warnings.extend(moved.map(|folder| format!("This session runs in {}, where it began.", folder.display())));
+        warnings.extend(is_unasked.then(|| {
+            "This project is not trusted, so its own settings, plugins, skills and prompts are ignored. To use them, add \
+             --approve."
+                .into()
+        }));
+        Ok(Project { dirs, trusted, settings, packages, session, warnings })
+    }
+
+    fn front_end(
+        &self,
+        args: &Args,
+        settings: &Settings,
+        terminal: Option<Terminal>,
+        typed_at: &Places,
+    ) -> Result<(Mode, Audience, FrontEnd)> {
+        if let Some(commands) = &self.commands {
+            ensure!(args.words.is_empty(), "RPC mode takes no prompt or @file. Send a `prompt` command instead.");
+            return Ok((Mode::Rpc, Audience::Client, FrontEnd::Rpc(commands.clone())));
+        }
+        let prompts = prompts::gather(args, typed_at)?;
+        let Some(terminal) = terminal else {
+            ensure!(
+                !prompts.is_empty(),
+                "there is no prompt. Give one as an argument or on standard input, or run pihost in a terminal."
+            );
+            let (mode, style) = if args.mode == Some(OutputMode::Json) {
+                (Mode::Json, Style::Json)
+            } else {
+                (Mode::Print, Style::Answer)
+            };
+            return Ok((mode, Audience::Nobody, FrontEnd::Print(style, prompts)));
+        };
+        let stack = args.plugin.iter().rev().find_map(|name| self.library.stack(name, settings));
+        let (title, usual_theme) = stack.map(|stack| (stack.title, stack.theme)).unzip();
+        let start = Start {
+            prompts,
+            mode: args
+                .tui_mode
+                .as_ref()
+                .map(|mode| if mode == "regular" { TuiMode::Regular } else { TuiMode::Fullscreen }),
+            theme: args.use_theme.clone(),
+            usual_theme: usual_theme.flatten(),
+            title,
+            picks_session: args.resume,
+            is_verbose: args.verbose,
+        };
+        Ok((Mode::Tui, Audience::Terminal, FrontEnd::Tui { terminal, start, developed: self.developed.clone() }))
+    }
+}
+
+pub fn overrides(args: &Args, dirs: &Dirs, typed_at: Places) -> Overrides {
+    let wanted = |skips_discovery, paths: &[String]| Wanted {
+        skips_discovery,
+        paths: paths.iter().map(|path| typed_at.absolute(path)).collect(),
+    };
+    let search = Search {
+        skills: wanted(args.no_skills, &args.skill),
+        templates: wanted(args.no_prompt_templates, &args.prompt_template),
+        themes: wanted(args.no_themes, &args.theme),
+        bundled_skills: if args.no_skills { Vec::new() } else { skills::unpacked(dirs) },
+    };
+    Overrides {
+        system_prompt: args.system_prompt.clone(),
+        appended: args.append_system_prompt.clone(),
+        typed_at: Some(typed_at),
+        no_context_files: args.no_context_files,
+        search,
+    }
 }
 
 async fn ask_for_trust(terminal: &mut Terminal, dirs: &Dirs) -> Result<bool> {
@@ -207,9 +289,7 @@ async fn ask_for_trust(terminal: &mut Terminal, dirs: &Dirs) -> Result<bool> {
          plugins.",
         cwd.display()
     );
-    let answer = terminal
-        .ask(&usual_theme(), Dialog::new(None, &title, Form::Select(TRUST_CHOICES.map(Into::into).into())))
-        .await?;
+    let answer = terminal.ask(Dialog::new(None, &title, Form::Select(TRUST_CHOICES.map(Into::into).into()))).await?;
     let choice = TRUST_CHOICES.iter().position(|choice| Some(*choice) == answer.as_deref()).unwrap_or(0);
     if choice >= 2 {
         remember_trust(dirs, cwd, choice == 2)?;
@@ -225,6 +305,9 @@ fn tool_selection(args: &Args, settings: &Settings) -> Result<ToolSelection> {
         names(&args.tools).into_iter().partition(|name| name.starts_with(['+', '-']));
     if !adjustments.is_empty() && !plain.is_empty() {
         bail!("--tools takes either a list of names, or only +NAME and -NAME entries. Use one form.");
+    }
+    if plain.iter().chain(&adjustments).any(|name| name.trim_start_matches('+') == "codemode") {
+        bail!("pihost does not have Pi's codemode tool. Leave it out of --tools.");
     }
     let defaults = settings.default_tools.iter().cloned().chain(args.no_builtin_tools.then(Vec::new));
     Ok(ToolSelection {

@@ -1,6 +1,8 @@
-//! The `pihost` binary: flags, wiring, and the print and JSON front ends.
+//! The `pihost` binary: flags, wiring, and the print, JSON and RPC front ends.
 
 mod args;
+mod auth;
+mod completions;
 mod demo;
 mod doctor;
 mod launch;
@@ -9,13 +11,15 @@ mod onboarding;
 mod plugin;
 mod print;
 mod prompts;
+mod rpc;
 mod sessions;
+mod skills;
 mod supervise;
 
 use std::io;
 use std::process::exit;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use args::Invocation;
 use clap::Parser;
 use pihost_agent::text::without_controls;
@@ -59,10 +63,12 @@ fn exit_on_panic() {
 
 async fn run() -> Result<u8> {
     let invocation = Invocation::from_environment()?;
-    let library = Library::new(BUNDLED)?;
+    let library = Library::new(BUNDLED, include_str!("../../../plugins/stacks.yaml"))?;
     if let Some((before, words)) = invocation.as_subcommand() {
         match words[0].as_str() {
             "plugin" => return plugin::run(plugin::Command::parse_from(words), before, library).await,
+            "auth" => return auth::run(auth::Auth::parse_from(words), &before).await,
+            "completions" => return completions::Completions::parse_from(words).print(),
             "doctor" => {
                 doctor::Doctor::parse_from(words);
                 return doctor::run(&before, &library);
@@ -74,6 +80,13 @@ async fn run() -> Result<u8> {
             _ => {
                 if let Some(code) = launch::plugin_subcommand(&before, words, &library).await? {
                     return Ok(code);
+                }
+                if ["install", "remove", "uninstall", "update", "list", "config", "mcp"].contains(&words[0].as_str()) {
+                    bail!(
+                        "pihost does not have Pi's `{0}`. Run `pi {0}`: the skills, prompts and themes that Pi installs \
+                         load here too. To send this as a prompt, put it in quotes or after `--`.",
+                        words[0]
+                    );
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use pihost_agent::text::without_controls;
-use pihost_config::{Dirs, Settings, read_json, read_jsonc};
+use pihost_config::Settings;
 use pihost_model::{Model, Registry, ThinkingLevel};
 use pihost_session::Session;
 
@@ -16,13 +16,7 @@ pub const NO_CREDENTIALS: &str = "there is no API key for any model. Do one of t
   - run pihost in a terminal, which offers to save a key or to use a local server (Ollama, llama.cpp, LM Studio);
   - run `pihost demo` for an offline tour.";
 
-pub fn registry(dirs: &Dirs) -> Result<Registry> {
-    let models = dirs.agent.join("models.json");
-    Registry::new(read_jsonc(&models)?, read_json(&dirs.agent.join("auth.json"))?)
-        .with_context(|| models.display().to_string())
-}
-
-/// The flags' model, else the session's, else the settings', else that of the first provider with a key.
+/// The flags' model, else the session's, else the first in scope, else the settings', else that of the first provider with a key.
 pub fn choose(
     args: &Args,
     registry: &mut Registry,
@@ -30,7 +24,20 @@ pub fn choose(
     session: &Session,
     warnings: &mut Vec<String>,
 ) -> Result<Option<(Arc<Model>, ThinkingLevel)>> {
-    let (model, suffix) = match (&args.model, &args.provider) {
+    let scope = if args.models.is_empty() { &settings.enabled_models } else { &args.models };
+    let named = args.model.as_ref().or(args.models.first().filter(|_| args.api_key.is_some()));
+    let in_scope = || {
+        let scoped: Vec<_> = scope.iter().flat_map(|pattern| registry.matching(pattern)).collect();
+        let is_default = |model: &Model| Some(&model.id) == settings.default_model.as_ref() && args.models.is_empty();
+        scoped.iter().find(|(model, _)| is_default(model)).or(scoped.first()).cloned()
+    };
+    let (model, suffix) = match (named, &args.provider) {
+        (None, None)
+            if session.model().is_none()
+                && let Some(scoped) = in_scope() =>
+        {
+            scoped
+        }
         (Some(pattern), provider) => registry.find(provider.as_deref(), pattern)?,
         (None, Some(provider)) => {
             let model = registry.default_of(registry.provider_named(provider)?);
@@ -47,6 +54,8 @@ pub fn choose(
     if !registry.is_usable(&model.provider) {
         bail!(registry.missing_key(&model.provider));
     }
+    let unmatched = args.models.iter().filter(|pattern| registry.matching(pattern).is_empty());
+    warnings.extend(unmatched.map(|pattern| format!("No model that has a key matches \"{pattern}\".")));
     let for_model = settings.model_thinking_levels.get(&model.reference()).copied();
     let thinking =
         args.thinking.or(suffix).or(session.thinking()).or(for_model).unwrap_or(settings.default_thinking_level);

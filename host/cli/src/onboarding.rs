@@ -4,13 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use pihost_agent::screen::{Dialog, Form};
-use pihost_config::{Dirs, update_json};
+use pihost_config::{Dirs, load_registry, update_json};
 use pihost_model::http::{Http, causes};
-use pihost_model::{PROVIDERS, merge_json};
+use pihost_model::merge_json;
 use pihost_tui::Terminal;
 use serde_json::{Value, json};
-
-use crate::launch::usual_theme;
 
 const WAYS: [&str; 3] = [
     "Enter an API key",
@@ -26,7 +24,7 @@ pub enum Choice {
 }
 
 async fn ask(terminal: &mut Terminal, title: &str, form: Form) -> Result<Option<String>> {
-    terminal.ask(&usual_theme(), Dialog::new(None, title, form)).await
+    terminal.ask(Dialog::new(None, title, form)).await
 }
 
 pub async fn offer(terminal: &mut Terminal, dirs: &Dirs, http: &Http) -> Result<Choice> {
@@ -35,7 +33,7 @@ pub async fn offer(terminal: &mut Terminal, dirs: &Dirs, http: &Http) -> Result<
         let title = format!("Welcome to pihost. It has no API key for any model yet.{problem}");
         let saved = match ask(terminal, &title, Form::Select(WAYS.map(Into::into).into())).await? {
             None => return Ok(Choice::Quit),
-            Some(way) if way == WAYS[0] => take_key(terminal, dirs).await,
+            Some(way) if way == WAYS[0] => take_key(terminal, dirs, None).await.map(|saved| saved.is_some()),
             Some(way) if way == WAYS[1] => take_server(terminal, dirs, http).await,
             Some(_) => return Ok(Choice::Demo),
         };
@@ -47,20 +45,9 @@ pub async fn offer(terminal: &mut Terminal, dirs: &Dirs, http: &Http) -> Result<
     }
 }
 
-async fn take_key(terminal: &mut Terminal, dirs: &Dirs) -> Result<bool> {
-    let providers = PROVIDERS.iter().map(|provider| provider.id.into()).collect();
-    let Some(provider) = ask(terminal, "Whose key is it?", Form::Select(providers)).await? else { return Ok(false) };
-    let file = dirs.agent.join("auth.json");
-    let title =
-        format!("Paste your {provider} key.\nIt is saved in {}, which only you can read.", dirs.places.short(&file));
-    let Some(key) = ask(terminal, &title, Form::Secret(String::new())).await?.filter(|key| !key.trim().is_empty())
-    else {
-        return Ok(false);
-    };
-    // In that file `$` and `!` have meanings of their own.
-    let literal = key.trim().replace('$', "$$").replace('!', "$!");
-    update_json(&file, |auth| merge_json(auth, &json!({provider: {"type": "api_key", "key": literal}})))?;
-    Ok(true)
+/// Gives the provider, if a key was saved.
+pub async fn take_key(terminal: &mut Terminal, dirs: &Dirs, provider: Option<&str>) -> Result<Option<String>> {
+    pihost_tui::take_key(dirs, &load_registry(dirs)?, provider, async |dialog| terminal.ask(dialog).await).await
 }
 
 async fn take_server(terminal: &mut Terminal, dirs: &Dirs, http: &Http) -> Result<bool> {

@@ -7,15 +7,16 @@ use anyhow::{Result, bail};
 use pihost_agent::text::without_controls;
 use pihost_agent::{Agent, Delivery, Event, Level, Outcome};
 use pihost_model::{Block, Message, StopReason, text_of};
+use pihost_tui::Prompt;
 use tokio::sync::mpsc::UnboundedReceiver;
-
-use crate::prompts::Prompt;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     /// Only the last reply's text.
     Answer,
     Json,
+    /// As `Json`, with notices as requests to the client.
+    Rpc,
     /// Every message, call and result.
     Narration,
 }
@@ -105,10 +106,21 @@ impl Printer {
         }
     }
 
-    fn show(&mut self, event: Event) -> io::Result<()> {
-        if self.style == Style::Json && event.is_public() {
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+
+    pub fn show(&mut self, event: Event) -> io::Result<()> {
+        if matches!(self.style, Style::Json | Style::Rpc) && event.is_public() {
             serde_json::to_writer(&mut self.out, &event)?;
             self.out.write_all(b"\n")?;
+        }
+        if self.style == Style::Rpc {
+            if let Event::MessageEnd { message } = &event {
+                self.last_reply = Some(message.clone());
+            }
+            let is_in_reply = matches!(self.last_reply.as_deref(), Some(Message::Assistant(reply)) if reply.failed());
+            return crate::rpc::own_line(event, is_in_reply).iter().try_for_each(|line| writeln!(self.out, "{line}"));
         }
         let aside = |source: &str, text: &str| to_stderr(&without_controls(&format!("{source}: {text}")));
         match event {
@@ -159,6 +171,7 @@ fn narrate(message: &Message) -> String {
             format!("\n{text}\n{}", calls.collect::<String>())
         }
         Message::ToolResult(_) => text.lines().map(|line| format!("  | {line}\n")).collect(),
+        Message::System(_) => String::new(),
         _ => format!("> {text}\n"),
     }
 }

@@ -1,12 +1,11 @@
-//! The text that the command line gives to the model: prompts, attached files and the system prompt.
+//! The text that the command line gives to the model: prompts and attached files.
 
 use std::io::{self, IsTerminal, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use pihost_agent::{PromptSources, load_image};
-use pihost_config::{Dirs, context_files, read_text};
-use pihost_model::Block;
+use pihost_agent::load_image;
+use pihost_tui::Prompt;
 use pihost_workspace::{Places, read_regular};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -15,11 +14,6 @@ use crate::print::to_stderr;
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 const STDIN_PATIENCE: Duration = Duration::from_secs(1);
-
-pub struct Prompt {
-    pub text: String,
-    pub images: Vec<Block>,
-}
 
 /// The first prompt is standard input, then the attached files, then the first message.
 pub fn gather(args: &Args, places: &Places) -> Result<Vec<Prompt>> {
@@ -74,23 +68,4 @@ fn piped_text() -> Result<String> {
         );
     }
     Ok(as_text(&bytes).context("cannot use standard input")?.trim().into())
-}
-
-/// `places` is where the command was typed.
-pub fn system_sources(args: &Args, dirs: &Dirs, trusted: bool, places: &Places) -> Result<PromptSources> {
-    let text_or_file = |value: &String| match places.absolute(value) {
-        path if path.is_file() => read_text(&path).map(Option::unwrap_or_default),
-        _ => Ok(value.clone()),
-    };
-    let configured =
-        |name: &str| dirs.layers(trusted).iter().find_map(|layer| read_text(&layer.join(name)).transpose()).transpose();
-    let appended = args.append_system_prompt.iter().map(text_or_file).collect::<Result<Vec<_>>>()?;
-    Ok(PromptSources {
-        replacement: args
-            .system_prompt
-            .as_ref()
-            .map_or_else(|| configured("SYSTEM.md"), |value| text_or_file(value).map(Some))?,
-        addendum: if appended.is_empty() { configured("APPEND_SYSTEM.md")? } else { Some(appended.join("\n\n")) },
-        context_files: if args.no_context_files { Vec::new() } else { context_files(dirs)? },
-    })
 }

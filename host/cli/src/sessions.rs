@@ -1,12 +1,15 @@
 //! Which session a run uses.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use pihost_agent::text::without_controls;
 use pihost_config::{Dirs, Settings};
 use pihost_session::{Header, Session, Shelf};
 
 use crate::args::Args;
+use crate::print::to_stderr;
 
 pub fn shelf(args: &Args, dirs: &Dirs, settings: &Settings) -> Shelf {
     let variable = std::env::var("PI_CODING_AGENT_SESSION_DIR").ok().filter(|folder| !folder.is_empty());
@@ -23,14 +26,7 @@ pub fn open(args: &Args, dirs: &Dirs, shelf: &Shelf) -> Result<(Session, Vec<Str
             "{id:?} is not a session id: use letters and digits, with . _ or - between them"
         );
     }
-    let locate = |name: &str| -> Result<PathBuf> {
-        if name.contains('/') || name.ends_with(".jsonl") {
-            return Ok(dirs.places.absolute(name));
-        }
-        shelf.find(name).with_context(|| {
-            format!("no session has an id that starts with \"{name}\". Give a file's path, or use -c for the latest.")
-        })
-    };
+    let locate = |name: &str| locate(name, dirs, shelf);
     let header = Header::new(&dirs.places.cwd, args.session_id.clone());
     let fresh = shelf.path_for(&header);
     let path = match (&args.fork, &args.session, &args.session_id) {
@@ -46,17 +42,22 @@ pub fn open(args: &Args, dirs: &Dirs, shelf: &Shelf) -> Result<(Session, Vec<Str
     }
 }
 
-/// A session runs in the folder where it began. That folder, if it is not this one.
-pub fn other_folder(session: &Session, dirs: &Dirs) -> Result<Option<PathBuf>> {
-    let began = &session.header().cwd;
-    if began.as_os_str().is_empty() || began == dirs.places.cwd.to_string_lossy().as_ref() {
-        return Ok(None);
+/// `--export SESSION [FILE]`.
+pub fn export(name: &str, args: &Args, dirs: &Dirs, shelf: &Shelf) -> Result<u8> {
+    let source = locate(name, dirs, shelf)?;
+    let (session, warnings) = Session::read(&source)?;
+    warnings.iter().for_each(|warning| to_stderr(&format!("pihost: {warning}")));
+    let usual = format!("pi-session-{}.html", source.file_stem().unwrap_or_default().to_string_lossy());
+    let written = pihost_agent::export(&session, Some(args.words.first().unwrap_or(&usual)), &dirs.places)?;
+    writeln!(io::stdout(), "Exported to: {}", without_controls(&dirs.places.short(&written)))?;
+    Ok(0)
+}
+
+fn locate(name: &str, dirs: &Dirs, shelf: &Shelf) -> Result<PathBuf> {
+    if name.contains('/') || name.ends_with(".jsonl") {
+        return Ok(dirs.places.absolute(name));
     }
-    let gone = || {
-        format!(
-            "the session began in {}, which is gone. To carry on here, open it with --fork instead",
-            began.display()
-        )
-    };
-    Ok(Some(began.canonicalize().with_context(gone)?).filter(|real| *real != dirs.places.cwd))
+    shelf.find(name).with_context(|| {
+        format!("no session has an id that starts with \"{name}\". Give a file's path, or use -c for the latest.")
+    })
 }

@@ -8,13 +8,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use pihost_agent::{Agent, Event};
 use pihost_plugin::{Options, Package, Plugins};
-use pihost_tui::Terminal;
+use pihost_tui::{Prompt, Start, Terminal};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::plugin::develop;
 use crate::print::{Printer, Style};
-use crate::prompts::Prompt;
+use crate::rpc;
 
 /// How long an aborted run may take to save its last results.
 const WIND_DOWN: Duration = Duration::from_secs(2);
@@ -22,12 +22,30 @@ const WIND_DOWN: Duration = Duration::from_secs(2);
 pub enum FrontEnd {
     Tui {
         terminal: Terminal,
-        prompts: Vec<Prompt>,
+        start: Start,
         developed: Option<PathBuf>,
     },
     Print(Style, Vec<Prompt>),
+    Rpc(rpc::Input),
     /// A plugin's subcommand, and its arguments.
     Subcommand(Vec<String>),
+}
+
+pub enum Exit {
+    Code(u8),
+    /// Start again, on this session.
+    Reopen(PathBuf),
+}
+
+impl Exit {
+    /// For a run that has no other session to go to.
+    pub fn code(&self) -> u8 {
+        if let Self::Code(code) = self { *code } else { 0 }
+    }
+
+    fn after(reopen: Option<PathBuf>) -> Self {
+        reopen.map_or(Self::Code(0), Self::Reopen)
+    }
 }
 
 pub struct Launched {
@@ -57,8 +75,7 @@ impl Launched {
         Self { agent, events, plugins, loading: Box::pin(loading) }
     }
 
-    /// Gives the exit code.
-    pub async fn supervise(self, front_end: FrontEnd) -> Result<u8> {
+    pub async fn supervise(self, front_end: FrontEnd) -> Result<Exit> {
         let Self { agent, mut events, plugins, loading } = self;
         let [mut hangup, mut interrupt, mut terminate] =
             [signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
@@ -69,37 +86,48 @@ impl Launched {
                 _ = terminate.recv() => 143,
             }
         };
-        let mut printer = Printer::new(if let FrontEnd::Print(style, _) = front_end { style } else { Style::Answer });
+        let mut printer = Printer::new(match front_end {
+            FrontEnd::Print(style, _) => style,
+            FrontEnd::Rpc(_) => Style::Rpc,
+            _ => Style::Answer,
+        });
         let working = async {
             match front_end {
-                FrontEnd::Tui { terminal, prompts, developed } => {
-                    let prompts = prompts.into_iter().map(|prompt| (prompt.text, prompt.images)).collect();
+                FrontEnd::Tui { terminal, start, developed } => {
                     let background = async {
                         loading.await?;
                         develop::keep_fresh(developed, &agent, &plugins).await
                     };
                     tokio::select! {
                         biased;
-                        ended = pihost_tui::run(terminal, &agent, &mut events, prompts) => ended.map(|()| 0),
+                        ended = pihost_tui::run(terminal, &agent, &mut events, start) => ended.map(Exit::after),
                         failed = background => failed.map(|never| match never {}),
                     }
                 }
                 FrontEnd::Print(_, prompts) => {
                     printer.relay(&mut events, loading).await?;
-                    printer.converse(&agent, &mut events, prompts).await
+                    printer.converse(&agent, &mut events, prompts).await.map(Exit::Code)
+                }
+                FrontEnd::Rpc(input) => {
+                    printer.relay(&mut events, loading).await?;
+                    rpc::serve(&agent, input, &mut events, &mut printer).await.map(Exit::after)
                 }
                 FrontEnd::Subcommand(words) => {
                     printer.relay(&mut events, loading).await?;
-                    printer.relay(&mut events, plugins.run_subcommand(&words[0], words[1..].into())).await
+                    printer
+                        .relay(&mut events, plugins.run_subcommand(&words[0], words[1..].into()))
+                        .await
+                        .map(Exit::Code)
                 }
             }
         };
         let outcome = tokio::select! {
             outcome = working => outcome,
-            code = signalled() => Ok(code),
+            code = signalled() => Ok(Exit::Code(code)),
         };
 
         agent.abort();
+        agent.abort_user_commands();
         let winding_down = async {
             let _ = tokio::time::timeout(WIND_DOWN, agent.idle()).await;
             agent.hooks().session_ending("quit").await;
@@ -111,6 +139,10 @@ impl Launched {
             _ = signalled() => {}
         }
         agent.workspace.spawner.shut_down();
+        if matches!(outcome, Ok(Exit::Reopen(_))) {
+            plugins.stop_all();
+            agent.close_session();
+        }
         outcome
     }
 }

@@ -1,7 +1,7 @@
 //! Where things are.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use pihost_workspace::{Places, real_path};
@@ -23,6 +23,11 @@ impl Dirs {
         let home = real_path(&cwd.join(env::home_dir().context("cannot find your home folder. Set HOME")?));
         let places = Places { cwd, home };
         let agent = agent_dir.map(str::to_owned).or_else(|| variable("PI_CODING_AGENT_DIR"));
+        // Pi knows only its own folder, so that one wins wherever it exists.
+        let in_xdg = || {
+            variable("XDG_CONFIG_HOME").map(|folder| folder + "/pi/agent").filter(|folder| Path::new(folder).is_dir())
+        };
+        let agent = agent.or_else(|| in_xdg().filter(|_| !places.absolute("~/.pi/agent").exists()));
         let usual_cache = if cfg!(target_os = "macos") { "~/Library/Caches" } else { "~/.cache" };
         let cache = variable("XDG_CACHE_HOME").filter(|path| path.starts_with('/'));
         Ok(Self {
@@ -30,6 +35,11 @@ impl Dirs {
             cache: real_path(&places.absolute(cache.as_deref().unwrap_or(usual_cache)).join("pihost")),
             places,
         })
+    }
+
+    /// A path from a plugin's manifest, in which `~/.pi/agent` stands for the agent folder wherever that is.
+    pub fn locate(&self, path: &str) -> PathBuf {
+        path.strip_prefix("~/.pi/agent/").map_or_else(|| self.places.absolute(path), |inside| self.agent.join(inside))
     }
 
     pub fn project(&self) -> PathBuf {
@@ -44,6 +54,11 @@ impl Dirs {
     /// Compiled plugins. It is native code, and runs unchecked.
     pub fn code_cache(&self) -> PathBuf {
         self.cache.join("code")
+    }
+
+    /// Skills that come from pihost or a plugin, written out so that the model can read them.
+    pub fn skill_cache(&self) -> PathBuf {
+        self.cache.join("skills")
     }
 
     /// The folders that configuration comes from, the more specific first.
@@ -62,7 +77,7 @@ impl Dirs {
         let linked_out = ["settings.json", "trust.json", "pihost"].map(|name| self.agent.join(name));
         of_project
             .iter()
-            .chain([&self.agent, &self.code_cache()])
+            .chain([&self.agent, &self.code_cache(), &self.skill_cache()])
             .chain(&linked_out)
             .map(|path| real_path(path))
             .collect()

@@ -1,5 +1,7 @@
 //! The YAML at the top of a skill or prompt template.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, anyhow};
 use serde::Deserialize;
 
@@ -8,12 +10,14 @@ use serde::Deserialize;
 pub(crate) struct FrontMatter {
     pub name: Option<String>,
     pub description: Option<String>,
+    pub argument_hint: Option<String>,
     pub disable_model_invocation: bool,
 }
 
 /// Splits a document into its front matter and its body.
 pub(crate) fn split(document: &str) -> Result<(FrontMatter, String)> {
-    let document = document.trim_start_matches('\u{feff}').trim_start();
+    let document = document.trim_start_matches('\u{feff}');
+    let (skipped, document) = document.split_at(document.len() - document.trim_start().len());
     let lines: Vec<&str> = document.lines().collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
     let Some(length) =
@@ -22,22 +26,23 @@ pub(crate) fn split(document: &str) -> Result<(FrontMatter, String)> {
         return Ok((FrontMatter::default(), lines.join("\n").trim().into()));
     };
     // The blank first line stands for the fence, so that errors count lines as the file does.
-    let yaml: String = lines[1..=length].iter().map(|line| format!("\n{}", quote_prose(line))).collect();
+    let mut yaml = "\n".repeat(skipped.matches('\n').count());
+    for field in lines[1..=length].chunk_by(|_, next| next.starts_with([' ', '\t'])) {
+        yaml += &format!("\n{}", quote_prose(field).unwrap_or_else(|| field.join("\n")));
+    }
     let fields: Option<FrontMatter> =
         yaml_serde::from_str(&yaml).map_err(|error| anyhow!("in its front matter, {error}"))?;
     Ok((fields.unwrap_or_default(), lines[length + 2..].join("\n").trim().into()))
 }
 
 /// People write `description: Use when: tests fail` and `argument-hint: [file] [mode]`, which are not YAML.
-fn quote_prose(line: &str) -> String {
-    match line.split_once(": ").map(|(key, value)| (key, value.trim())) {
-        Some((key @ ("description" | "argument-hint"), value))
-            if yaml_serde::from_str::<String>(value).is_err() || value.contains(" #") =>
-        {
-            format!("{key}: {}", serde_json::Value::from(value))
-        }
-        _ => line.into(),
-    }
+fn quote_prose(field: &[&str]) -> Option<String> {
+    let (key, value) = field[0].split_once(": ").filter(|(key, _)| ["description", "argument-hint"].contains(key))?;
+    let lines = || [value].into_iter().chain(field[1..].iter().copied());
+    let is_cut = !value.trim_start().starts_with(['>', '|', '"', '\'']) && lines().any(|line| line.contains(" #"));
+    let is_yaml = yaml_serde::from_str::<BTreeMap<String, String>>(&field.join("\n")).is_ok() && !is_cut;
+    let prose = serde_json::Value::from(lines().map(str::trim).collect::<Vec<_>>().join(" "));
+    (!is_yaml).then(|| format!("{key}: {prose}{}", "\n".repeat(field.len() - 1)))
 }
 
 #[cfg(test)]
@@ -50,6 +55,7 @@ mod tests {
             ("description: Use when: tests fail\nargument-hint: [file] [mode]\ncolor: red", "Use when: tests fail"),
             ("description: >-\n  Two\n  lines", "Two lines"),
             ("description: \"Quoted: yes\"", "Quoted: yes"),
+            ("description: Use when: it\n  goes on", "Use when: it goes on"),
             ("description: Fixes issue #4", "Fixes issue #4"),
         ] {
             let saved = format!("\u{feff}---\n{written}\n---\n\nBody\n").replace('\n', "\r\n");

@@ -4,8 +4,11 @@
 
 mod context;
 mod dirs;
+mod display;
 mod front_matter;
 mod json;
+mod keys;
+mod packages;
 mod resources;
 mod settings;
 mod template;
@@ -14,8 +17,10 @@ mod trust;
 
 pub use context::{ContextFile, context_files};
 pub use dirs::Dirs;
+pub use display::{DoubleEscape, ExitOutput, Scrollbar, TerminalSettings, TreeFilter, TuiMode};
 pub use json::{read_json, read_jsonc, read_text, update_json};
-pub use resources::{Resources, Skill};
+pub use keys::{auth_file, load_registry, remove_key, save_key};
+pub use resources::{Resources, Search, Skill, Source, Wanted};
 pub use settings::{QueueMode, Reveal, Settings};
 pub use template::Template;
 pub use theme::{Color, Theme};

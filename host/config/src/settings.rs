@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indexmap::IndexMap;
-use pihost_model::{ThinkingLevel, merge_json};
+use pihost_model::{Model, ThinkingLevel, merge_json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::dirs::Dirs;
-use crate::json::read_json;
+use crate::display::{DoubleEscape, ExitOutput, MarkdownSettings, Scrollbar, TerminalSettings, TreeFilter, TuiMode};
+use crate::json::{read_json, update_json};
 
 /// The keys that pihost acts on. Any others are left for Pi.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -22,8 +23,14 @@ pub struct Settings {
     pub default_thinking_level: ThinkingLevel,
     pub model_thinking_levels: BTreeMap<String, ThinkingLevel>,
     pub default_tools: Option<Vec<String>>,
-    pub steering_mode: QueueMode,
+    pub enabled_models: Vec<String>,
+    pub thinking_budgets: BTreeMap<String, u64>,
+    steering_mode: Option<QueueMode>,
+    /// The earlier name of `steeringMode`.
+    queue_mode: QueueMode,
     pub follow_up_mode: QueueMode,
+    pub branch_summary: BranchSummary,
+    pub images: Images,
     pub compaction: Compaction,
     pub retry: Retry,
     http_idle_timeout_ms: Option<Timeout>,
@@ -32,12 +39,27 @@ pub struct Settings {
     pub shell_command_prefix: Option<String>,
     pub session_dir: Option<String>,
     pub theme: Option<String>,
+    pub tui_mode: TuiMode,
+    pub fullscreen_exit_output: ExitOutput,
+    pub fullscreen_scrollbar: Scrollbar,
+    pub fullscreen_copy_on_select: Option<bool>,
+    /// A number, or "auto".
+    pub fullscreen_wheel_scroll_lines: Value,
+    /// A boolean, or "header".
+    pub quiet_startup: Value,
     pub hide_thinking_block: bool,
+    pub double_escape_action: DoubleEscape,
+    pub tree_filter_mode: TreeFilter,
+    pub autocomplete_max_visible: Option<usize>,
+    pub enable_skill_commands: Option<bool>,
+    pub external_editor: Option<String>,
+    pub terminal: TerminalSettings,
+    pub markdown: MarkdownSettings,
     pub(crate) default_project_trust: Option<DefaultTrust>,
     pub pihost: Own,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum QueueMode {
     #[default]
@@ -57,14 +79,49 @@ pub(crate) enum DefaultTrust {
 #[serde(default, rename_all = "camelCase")]
 pub struct Compaction {
     pub enabled: bool,
-    pub reserve_tokens: u64,
-    pub keep_recent_tokens: u64,
+    reserve_tokens: u64,
+    keep_recent_tokens: u64,
+    model_overrides: BTreeMap<String, CompactionOverride>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CompactionOverride {
+    reserve_tokens: Option<u64>,
+    keep_recent_tokens: Option<u64>,
 }
 
 impl Default for Compaction {
     fn default() -> Self {
-        Self { enabled: true, reserve_tokens: 16_384, keep_recent_tokens: 20_000 }
+        Self { enabled: true, reserve_tokens: 16_384, keep_recent_tokens: 20_000, model_overrides: BTreeMap::new() }
     }
+}
+
+impl Compaction {
+    /// How many tokens of the window to leave free, and how many recent ones to keep.
+    pub fn tokens_for(&self, model: &Model) -> (u64, u64) {
+        let own = self.model_overrides.get(&model.reference()).copied().unwrap_or_default();
+        // The usual figures are more than some local models' whole window.
+        let fitted = |tokens: u64| if tokens > model.context_window / 2 { model.context_window / 4 } else { tokens };
+        (
+            own.reserve_tokens.unwrap_or(fitted(self.reserve_tokens)),
+            own.keep_recent_tokens.unwrap_or(fitted(self.keep_recent_tokens)),
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BranchSummary {
+    /// Never offer one.
+    pub skip_prompt: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Images {
+    /// Send none to any model.
+    pub block_images: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -154,6 +211,21 @@ impl Settings {
         settings.http_proxy = user.http_proxy;
         (settings.pihost.pass_env, settings.pihost.reveal) = (user.pihost.pass_env, user.pihost.reveal);
         Ok(settings)
+    }
+
+    /// Sets the user's value for `key`, which is dotted, as in `compaction.enabled`. Null removes it.
+    pub fn save(dirs: &Dirs, key: &str, value: Value) -> Result<()> {
+        update_json(&Self::user_file(dirs), |settings| {
+            let (parents, name) = key.rsplit_once('.').unwrap_or(("", key));
+            let is_removal = value.is_null();
+            merge_json(settings, &key.rsplit('.').fold(value, |inner, name| serde_json::json!({name: inner})));
+            let parent = parents.split_terminator('.').fold(settings, |outer, name| &mut outer[name]);
+            parent.as_object_mut().filter(|_| is_removal).map(|fields| fields.shift_remove(name));
+        })
+    }
+
+    pub fn steering_mode(&self) -> QueueMode {
+        self.steering_mode.unwrap_or(self.queue_mode)
     }
 
     pub fn http_idle_timeout(&self) -> Duration {

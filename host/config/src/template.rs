@@ -1,13 +1,21 @@
 //! Prompt templates.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use crate::front_matter;
+use crate::resources::Source;
 
 #[derive(Clone, Debug)]
 pub struct Template {
     pub name: String,
     pub description: String,
+    /// What to type after its name.
+    pub hint: Option<String>,
+    /// Empty for one that a plugin supplied.
+    pub path: PathBuf,
+    pub source: Source,
     body: String,
 }
 
@@ -16,7 +24,18 @@ impl Template {
         let (fields, body) = front_matter::split(document)?;
         let description =
             fields.description.unwrap_or_else(|| body.lines().next().unwrap_or_default().chars().take(60).collect());
-        Ok(Self { name: name.into(), description, body })
+        Ok(Self {
+            name: name.into(),
+            description,
+            hint: fields.argument_hint,
+            path: PathBuf::new(),
+            source: Source::default(),
+            body,
+        })
+    }
+
+    pub(crate) fn found_at(self, path: PathBuf, source: Source) -> Self {
+        Self { path, source, ..self }
     }
 
     /// Fills in the placeholders in one pass, so that an argument is never expanded itself.

@@ -1,7 +1,7 @@
 //! Themes, in Pi's format.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use palette::{Clamp, FromColor, Okhsl, Oklch, Srgb};
@@ -10,8 +10,15 @@ use serde_json::Value;
 
 use crate::json::read_text;
 
-const BUILT_IN: [(&str, &str); 2] =
-    [("dark", include_str!("../../../themes/dark.json")), ("light", include_str!("../../../themes/light.json"))];
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/themes.rs"));
+/// The tokens that a theme may leave out, and those that then stand in.
+const FALLBACKS: [(&str, &str); 5] = [
+    ("thinkingMax", "thinkingXhigh"),
+    ("scrollbarTrack", "muted"),
+    ("scrollbarThumb", "text"),
+    ("searchMatchBg", "selectedBg"),
+    ("searchMatchText", "text"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Color {
@@ -24,6 +31,8 @@ pub enum Color {
 #[derive(Clone, Debug)]
 pub struct Theme {
     pub name: String,
+    /// The file that it came from, if any.
+    pub path: Option<PathBuf>,
     colors: HashMap<String, Color>,
 }
 
@@ -44,8 +53,14 @@ impl Theme {
         Self::parse(BUILT_IN.iter().find(|(built_in, _)| *built_in == name)?.1).ok()
     }
 
+    /// The theme for a user who has chosen none.
+    pub fn usual(on_light_background: bool) -> Self {
+        Self::built_in(if on_light_background { "light" } else { "dark" }).expect("both are built in")
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(&read_text(path)?.unwrap_or_default()).with_context(|| format!("in the theme {}", path.display()))
+        let theme = Self::parse(&read_text(path)?.unwrap_or_default());
+        Ok(Self { path: Some(path.into()), ..theme.with_context(|| format!("in the theme {}", path.display()))? })
     }
 
     pub fn parse(json: &str) -> Result<Self> {
@@ -59,7 +74,13 @@ impl Theme {
                 None => bail!("\"{token}\" is {value}, which is neither a colour nor a variable that leads to one"),
             }
         };
-        Ok(Self { colors: file.colors.iter().map(resolve).collect::<Result<_>>()?, name: file.name })
+        let mut colors: HashMap<_, _> = file.colors.iter().map(resolve).collect::<Result<_>>()?;
+        for (token, stand_in) in FALLBACKS {
+            if let Some(color) = colors.get(stand_in).copied() {
+                colors.entry(token.into()).or_insert(color);
+            }
+        }
+        Ok(Self { colors, path: None, name: file.name })
     }
 
     /// A token that the theme lacks has the terminal's own colour.

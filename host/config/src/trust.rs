@@ -10,8 +10,17 @@ use crate::dirs::Dirs;
 use crate::json::{read_json, update_json};
 use crate::settings::{DefaultTrust, Settings};
 
-const GATED: [&str; 8] =
-    ["settings.json", "mcp.json", "extensions", "skills", "prompts", "themes", "SYSTEM.md", "APPEND_SYSTEM.md"];
+const GATED: [&str; 9] = [
+    "settings.json",
+    "mcp.json",
+    "agents",
+    "extensions",
+    "skills",
+    "prompts",
+    "themes",
+    "SYSTEM.md",
+    "APPEND_SYSTEM.md",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trust {

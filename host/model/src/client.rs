@@ -14,7 +14,7 @@ use crate::error::{ErrorKind, ModelError};
 use crate::http::{Http, causes};
 use crate::message::Message;
 use crate::model::{Api, Model, ThinkingLevel};
-use crate::registry::Registry;
+use crate::registry::SharedRegistry;
 use crate::reply::Reply;
 use crate::sse::SseParser;
 use crate::wire::{self, Decoder, Format, RequestBuffer};
@@ -38,6 +38,8 @@ pub struct Request<'a> {
     pub tools: &'a [ToolSpec],
     /// A level that the model has.
     pub thinking: ThinkingLevel,
+    /// The user's own figure, for the APIs that take a number of tokens rather than a level.
+    pub thinking_budget: Option<u64>,
     pub session_id: &'a str,
     /// An estimate, used to keep the output cap inside the window.
     pub prompt_tokens: u64,
@@ -48,6 +50,10 @@ pub struct Request<'a> {
 impl Request<'_> {
     pub(crate) fn output_cap(&self) -> u64 {
         self.model.output_cap(self.prompt_tokens)
+    }
+
+    pub(crate) fn budget(&self) -> u64 {
+        self.thinking_budget.unwrap_or(self.thinking.budget())
     }
 
     pub(crate) fn cache_key(&self) -> &str {
@@ -67,7 +73,7 @@ pub trait Provider: Send + Sync {
 }
 
 pub struct Client {
-    pub registry: Arc<Registry>,
+    pub registry: SharedRegistry,
     pub http: Arc<Http>,
     /// There is no deadline for a whole request, since a model may think silently for minutes.
     pub idle_timeout: Duration,
@@ -84,7 +90,7 @@ impl Provider for Client {
         let model = request.model;
         let api = Api::named(&model.api).ok_or_else(|| unsupported_api(model))?;
         let format = wire::format(api);
-        let access = self.registry.access(model).await?;
+        let access = self.registry.current().access(model).await?;
         let mut url = Url::parse(&format.url(access.base_url.trim_end_matches('/'), request)).map_err(|error| {
             ModelError::fatal(format!("\"{}\" is not a URL ({error}). Fix baseUrl in models.json.", access.base_url))
         })?;
@@ -219,11 +225,15 @@ fn headers(format: &dyn Format, request: &Request, access: &Access) -> Result<He
 
 /// Headers that send a session to the server that holds its cache.
 fn affinity_headers(model: &Model) -> &'static [&'static str] {
+    let is_responses = model.api == "openai-responses";
     match (model.provider.as_str(), model.option("sessionAffinityFormat")) {
         ("opencode" | "opencode-go", _) => &["x-opencode-session"],
         ("mistral", _) => &["x-affinity"],
-        _ if !model.has("sendSessionAffinityHeaders") => &[],
+        _ if !is_responses && !model.has("sendSessionAffinityHeaders") => &[],
         ("openrouter", None) | (_, Some("openrouter")) => &["x-session-id"],
+        (_, Some("openai-nosession")) if is_responses => &["x-client-request-id"],
+        _ if is_responses => &["session-id", "x-client-request-id"],
+        _ if model.api == "anthropic-messages" => &["x-session-affinity"],
         (_, Some("openai-nosession")) => &["x-client-request-id", "x-session-affinity"],
         _ => &["session_id", "x-client-request-id", "x-session-affinity"],
     }

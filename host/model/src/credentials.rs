@@ -34,7 +34,7 @@ impl TryFrom<Map<String, Value>> for AuthFile {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq)]
 #[serde(default)]
 pub(crate) struct StoredCredential {
     pub r#type: String,

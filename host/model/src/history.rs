@@ -60,16 +60,18 @@ pub(crate) fn turns<'a>(
         let turn = match &**message {
             Message::Assistant(reply) if reply.failed() => return None,
             Message::Assistant(reply) => Turn::Assistant(exchange(reply, &messages[index + 1..], model, api)),
-            Message::ToolResult(_) => return None,
+            Message::ToolResult(_) | Message::System(_) => return None,
             Message::BashExecution(run) if run.exclude_from_context => return None,
             Message::BashExecution(run) => said(describe_run(run)),
+            // Both are framed exactly as Pi frames them, so that a session moves between the two with its cache intact.
             Message::BranchSummary(left) => said(format!(
-                "A branch of this conversation was set aside. In short:\n\n<summary>\n{}\n</summary>",
+                "The following is a summary of a branch that this conversation came back from:\n\n<summary>\n{}</summary>",
                 left.summary
             )),
-            Message::CompactionSummary(earlier) => {
-                said(format!("The conversation up to here, in short:\n\n<summary>\n{}\n</summary>", earlier.summary))
-            }
+            Message::CompactionSummary(earlier) => said(format!(
+                "The conversation history before this point was compacted into the following summary:\n\n<summary>\n{}\n</summary>",
+                earlier.summary
+            )),
             Message::User(_) | Message::Custom(_) => {
                 Turn::User(Some(parts(message.content(), model)).filter(|parts| !parts.is_empty())?)
             }
@@ -132,8 +134,9 @@ fn describe_run(run: &BashExecution) -> String {
         Some(code) if code != 0 => text += &format!("\n\nCommand exited with code {code}"),
         _ => {}
     }
-    if let Some(path) = run.full_output_path.as_ref().filter(|_| run.truncated) {
-        text += &format!("\n\n[Output truncated. Full output: {path}]");
+    if run.truncated {
+        let kept = run.full_output_path.as_ref().map(|path| format!(". Full output: {path}")).unwrap_or_default();
+        text += &format!("\n\n[Output truncated{kept}]");
     }
     text
 }

@@ -16,6 +16,7 @@ mod registry;
 mod reply;
 mod script;
 mod sse;
+mod system;
 mod usage;
 mod wire;
 
@@ -28,8 +29,9 @@ pub use message::{
     ToolResultMessage, UserMessage, deserialize_content, now_ms, text_of,
 };
 pub use model::{Api, Model, ThinkingLevel};
-pub use registry::{ModelsFile, Registry, merge_json};
+pub use registry::{ModelsFile, Registry, Scoped, SharedRegistry, UNSUPPORTED, merge_json};
 pub use reply::{Delta, Reply};
 pub use script::{Script, ScriptedCall, ScriptedTurn};
+pub use system::SystemMessage;
 pub use usage::{Cost, Prices, Usage};
 pub use wire::RequestBuffer;

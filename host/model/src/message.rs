@@ -5,8 +5,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::system::SystemMessage;
 use crate::usage::Usage;
 
 /// An image counts as this many characters when sizes are estimated.
@@ -57,6 +58,8 @@ pub enum Message {
     Custom(CustomMessage),
     BranchSummary(Summary),
     CompactionSummary(Summary),
+    /// A record for the session and its readers. A request carries the current prompt instead.
+    System(SystemMessage),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -78,6 +81,12 @@ pub struct AssistantMessage {
     pub error_message: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub response_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_stop_reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinking_level: Option<String>,
     pub timestamp: u64,
 }
 
@@ -105,6 +114,8 @@ pub struct ToolResultMessage {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub details: Option<Value>,
     pub is_error: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
     pub timestamp: u64,
 }
 
@@ -212,7 +223,7 @@ impl Message {
             | Self::Assistant(AssistantMessage { content, .. })
             | Self::ToolResult(ToolResultMessage { content, .. })
             | Self::Custom(CustomMessage { content, .. }) => content,
-            Self::BashExecution(_) | Self::BranchSummary(_) | Self::CompactionSummary(_) => &[],
+            Self::BashExecution(_) | Self::BranchSummary(_) | Self::CompactionSummary(_) | Self::System(_) => &[],
         }
     }
 
@@ -222,7 +233,20 @@ impl Message {
             | Self::Assistant(AssistantMessage { content, .. })
             | Self::ToolResult(ToolResultMessage { content, .. })
             | Self::Custom(CustomMessage { content, .. }) => Some(content),
-            Self::BashExecution(_) | Self::BranchSummary(_) | Self::CompactionSummary(_) => None,
+            Self::BashExecution(_) | Self::BranchSummary(_) | Self::CompactionSummary(_) | Self::System(_) => None,
+        }
+    }
+
+    pub fn timestamp(&self) -> u64 {
+        match self {
+            Self::User(UserMessage { timestamp, .. })
+            | Self::Assistant(AssistantMessage { timestamp, .. })
+            | Self::ToolResult(ToolResultMessage { timestamp, .. })
+            | Self::BashExecution(BashExecution { timestamp, .. })
+            | Self::Custom(CustomMessage { timestamp, .. })
+            | Self::BranchSummary(Summary { timestamp, .. })
+            | Self::CompactionSummary(Summary { timestamp, .. })
+            | Self::System(SystemMessage { timestamp, .. }) => *timestamp,
         }
     }
 
@@ -267,12 +291,19 @@ pub struct StoredMessage {
     exclude_from_context: Option<bool>,
     custom_type: Option<String>,
     display: Option<bool>,
+    duration_ms: Option<f64>,
+    thinking_level: Option<String>,
+    raw_stop_reason: Option<String>,
+    sections: Option<Box<Map<String, Value>>>,
+    tools_added: Option<Vec<Value>>,
+    tools_removed: Option<Vec<Value>>,
 }
 
 impl StoredMessage {
-    /// `None` for a role that has no place in a request.
+    /// `None` for a role that we do not know.
     pub fn into_message(self) -> Option<Message> {
         let (content, timestamp) = (self.content, self.timestamp.unwrap_or_default() as u64);
+        let duration_ms = self.duration_ms.map(|took| took as u64);
         Some(match self.role.as_str() {
             "user" => Message::User(UserMessage { content, timestamp }),
             "assistant" => Message::Assistant(AssistantMessage {
@@ -284,6 +315,9 @@ impl StoredMessage {
                 stop_reason: self.stop_reason.unwrap_or(StopReason::Stop),
                 error_message: self.error_message,
                 response_id: self.response_id,
+                raw_stop_reason: self.raw_stop_reason,
+                duration_ms,
+                thinking_level: self.thinking_level,
                 timestamp,
             }),
             "toolResult" => Message::ToolResult(ToolResultMessage {
@@ -292,6 +326,7 @@ impl StoredMessage {
                 content,
                 details: self.details,
                 is_error: self.is_error.unwrap_or_default(),
+                duration_ms,
                 timestamp,
             }),
             "bashExecution" => Message::BashExecution(BashExecution {
@@ -309,6 +344,13 @@ impl StoredMessage {
                 content,
                 display: self.display.unwrap_or_default(),
                 details: self.details,
+                timestamp,
+            }),
+            "system" => Message::System(SystemMessage {
+                content: text_of(&content),
+                sections: *self.sections.unwrap_or_default(),
+                tools_added: self.tools_added.unwrap_or_default(),
+                tools_removed: self.tools_removed.unwrap_or_default(),
                 timestamp,
             }),
             _ => return None,

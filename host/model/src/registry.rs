@@ -15,7 +15,7 @@ use crate::error::{ErrorKind, ModelError};
 use crate::model::{Model, ThinkingLevel};
 
 /// Providers that Pi has, and why pihost does not.
-const UNSUPPORTED: &[(&str, &str)] = &[
+pub const UNSUPPORTED: &[(&str, &str)] = &[
     ("amazon-bedrock", "has a wire format of its own"),
     ("google-vertex", "needs Google Cloud sign-in"),
     ("google-ai-ultra", "needs a subscription sign-in"),
@@ -68,6 +68,37 @@ pub struct Registry {
     resolved: Mutex<HashMap<String, String>>,
 }
 
+/// The registry of the moment. Reading the files again replaces it for every holder.
+#[derive(Clone)]
+pub struct SharedRegistry(Arc<Mutex<Arc<Registry>>>);
+
+impl SharedRegistry {
+    pub fn new(registry: Registry) -> Self {
+        Self(Arc::new(Mutex::new(registry.into())))
+    }
+
+    pub fn current(&self) -> Arc<Registry> {
+        self.0.lock().clone()
+    }
+
+    /// Keys from the command line carry over, as do those already fetched for entries that have not changed.
+    pub fn replace(&self, mut registry: Registry) {
+        let old = self.current();
+        let mut resolved = old.resolved.lock().clone();
+        resolved.retain(|provider, _| old.auth.providers.get(provider) == registry.auth.providers.get(provider));
+        (registry.given, registry.resolved) = (old.given.clone(), resolved.into());
+        *self.0.lock() = registry.into();
+    }
+}
+
+/// A model, and the thinking level that was named with it.
+pub type Scoped = (Arc<Model>, Option<ThinkingLevel>);
+
+fn split_level(pattern: &str) -> (&str, Option<ThinkingLevel>) {
+    let suffix = pattern.rsplit_once(':').and_then(|(name, level)| Some((name, level.parse().ok()?)));
+    suffix.map_or((pattern, None), |(name, level)| (name, Some(level)))
+}
+
 impl Registry {
     pub fn new(config: ModelsFile, auth: AuthFile) -> Result<Self> {
         for (id, provider) in &config.providers {
@@ -93,7 +124,7 @@ impl Registry {
     }
 
     /// The user's own providers, then the built-in ones.
-    fn providers(&self) -> impl Iterator<Item = &str> {
+    pub fn providers(&self) -> impl Iterator<Item = &str> {
         let own = self.config.providers.keys().map(String::as_str).filter(|id| catalogue::known(id).is_none());
         own.filter(|id| !is_unsupported(id)).chain(PROVIDERS.iter().map(|provider| provider.id))
     }
@@ -156,9 +187,8 @@ impl Registry {
     }
 
     /// Finds the model that `--model` means: `id` or `provider/id`, or part of either, with an optional `:level`.
-    pub fn find(&self, provider: Option<&str>, pattern: &str) -> Result<(Arc<Model>, Option<ThinkingLevel>)> {
-        let suffix = pattern.rsplit_once(':').and_then(|(name, level)| Some((name, level.parse().ok()?)));
-        let (name, level) = suffix.map_or((pattern, None), |(name, level)| (name, Some(level)));
+    pub fn find(&self, provider: Option<&str>, pattern: &str) -> Result<Scoped> {
+        let (name, level) = split_level(pattern);
         let model = match provider {
             Some(provider) => {
                 let provider = self.provider_named(provider)?;
@@ -168,6 +198,23 @@ impl Registry {
             None => self.find_anywhere(name)?,
         };
         Ok((model, level))
+    }
+
+    /// The usable models that one pattern of `--models` means: a glob, or what `--model` takes.
+    pub fn matching(&self, pattern: &str) -> Vec<Scoped> {
+        let (name, level) = split_level(pattern.trim());
+        if !name.contains(['*', '?', '[']) {
+            return self
+                .find(None, pattern.trim())
+                .into_iter()
+                .filter(|(model, _)| self.is_usable(&model.provider))
+                .collect();
+        }
+        let glob = globset::GlobBuilder::new(name).case_insensitive(true).build().map(|glob| glob.compile_matcher());
+        let matches = |model: &Model| {
+            glob.as_ref().is_ok_and(|glob| glob.is_match(&model.id) || glob.is_match(model.reference()))
+        };
+        self.available().into_iter().filter(matches).map(|model| (model.into(), level)).collect()
     }
 
     pub fn provider_named(&self, name: &str) -> Result<&str> {
@@ -244,7 +291,9 @@ impl Registry {
         let set = variable.map(|name| format!("Set {name}, or pass")).unwrap_or_else(|| "Pass".into());
         let signed_in = self.auth.providers.get(provider).is_some_and(|stored| stored.r#type == "oauth");
         let note = if signed_in { " (pihost cannot use the subscription sign-in in auth.json)" } else { "" };
-        format!("there is no API key for {provider}{note}. {set} --api-key.")
+        format!(
+            "there is no API key for {provider}{note}. {set} --api-key, or save one with `pihost auth login {provider}`."
+        )
     }
 
     /// The variables that hold, or may hold, a model key. Commands do not inherit them.
@@ -258,28 +307,44 @@ impl Registry {
         usual.chain(["ANTHROPIC_OAUTH_TOKEN"]).chain(named).map(str::to_owned).collect()
     }
 
-    pub(crate) async fn access(&self, model: &Model) -> Result<Access, ModelError> {
-        let provider = model.provider.as_str();
+    /// Whether either file names the provider.
+    pub fn is_configured(&self, provider: &str) -> bool {
+        self.auth.providers.contains_key(provider) || self.config.providers.contains_key(provider)
+    }
+
+    /// The providers with an entry in `auth.json`, and each entry's type.
+    pub fn stored(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.auth.providers.iter().map(|(provider, stored)| (provider.as_str(), stored.r#type.as_str()))
+    }
+
+    /// The provider's key and where it came from, with any command run. `None` for a server that needs none.
+    pub async fn key(&self, provider: &str) -> Result<Option<(String, &'static str)>, ModelError> {
+        Ok(self.sourced_key(provider).await?.map(|(key, source)| (key, source.name())))
+    }
+
+    async fn sourced_key(&self, provider: &str) -> Result<Option<(String, KeySource)>, ModelError> {
         if !self.is_usable(provider) {
             return Err(ModelError::new(ErrorKind::Credentials, self.missing_key(provider)));
         }
-        let env = self.environment(provider);
-        let failed = |what: String, why: String| ModelError::fatal(format!("cannot get {what} for {provider}: {why}"));
-        let key = match self.key_value(provider) {
-            Some((value, source @ (KeySource::AuthFile | KeySource::ModelsFile))) => {
-                let resolved = || self.resolved.lock();
-                let kept = resolved().get(provider).cloned().filter(|_| source == KeySource::AuthFile);
-                let key = match kept {
-                    Some(key) => key,
-                    None => {
-                        env.resolve(&value).await.map_err(|why| failed(format!("the key in {}", source.name()), why))?
-                    }
-                };
-                resolved().insert(provider.into(), key.clone());
-                Some((key.trim().to_owned(), source))
-            }
-            literal => literal,
+        let (value, source) = match self.key_value(provider) {
+            Some(written @ (_, KeySource::AuthFile | KeySource::ModelsFile)) => written,
+            literal => return Ok(literal),
         };
+        let kept = self.resolved.lock().get(provider).cloned().filter(|_| source == KeySource::AuthFile);
+        let key = match kept {
+            Some(key) => key,
+            None => self.environment(provider).resolve(&value).await.map_err(|why| {
+                ModelError::fatal(format!("cannot get the key in {} for {provider}: {why}", source.name()))
+            })?,
+        };
+        self.resolved.lock().insert(provider.into(), key.clone());
+        Ok(Some((key.trim().to_owned(), source)))
+    }
+
+    pub(crate) async fn access(&self, model: &Model) -> Result<Access, ModelError> {
+        let provider = model.provider.as_str();
+        let (key, env) = (self.sourced_key(provider).await?, self.environment(provider));
+        let failed = |what: String, why: String| ModelError::fatal(format!("cannot get {what} for {provider}: {why}"));
         let mut headers = Vec::new();
         for (name, value) in &model.headers {
             headers.push((

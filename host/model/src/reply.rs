@@ -56,6 +56,7 @@ impl<'a> Reply<'a> {
     pub fn finish(mut self, failure: Option<(StopReason, String)>) -> AssistantMessage {
         self.close_all();
         let message = &mut self.message;
+        message.duration_ms = Some(now_ms().saturating_sub(message.timestamp));
         message.usage.price(&self.model.cost, self.price_factor);
         message.usage.cost.total = self.billed.unwrap_or(message.usage.cost.total);
         if let Some((reason, error)) = failure {

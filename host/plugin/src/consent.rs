@@ -43,7 +43,7 @@ impl Grants {
     pub(crate) async fn ask(&self, package: &Package, agent: &Agent) -> Result<bool> {
         let (name, wants) = (package.name(), describe_capabilities(&package.manifest.capabilities));
         let question = format!("The plugin {name} ({}) asks to:\n{wants}", package.origin());
-        if !agent.screen.interactive {
+        if agent.screen.audience != pihost_agent::Audience::Terminal {
             bail!("{question}\nTo allow that for this run, add: --grant {name}");
         }
         let answer = agent.screen.ask(Dialog::new(None, &question, Form::Select(CHOICES.map(Into::into).into()))).await;

@@ -39,7 +39,10 @@ impl Hooks for Plugins {
                     .into_iter()
                     .for_each(|(plugin, handle)| plugin.tell(handle, delta.clone(), None));
             }
-            Event::MessageEnd { message } => self.message_ended(message),
+            Event::MessageEnd { message } if !matches!(**message, Message::System(_)) => self.message_ended(message),
+            Event::UserCommand { run, is_finished: true, .. } => {
+                self.message_ended(&Message::BashExecution(run.clone()).into())
+            }
             Event::ToolExecutionStart { tool_call_id, tool_name, args } => {
                 self.announce(Moment::ToolStart, tool_name);
                 self.render(&Topic::RenderTool(tool_name.clone()), tool_call_id, args, None);
@@ -56,7 +59,12 @@ impl Hooks for Plugins {
                 let theme = self.agent.screen.read().theme.clone();
                 self.announce(Moment::ThemeChanged, &theme.name);
             }
-            Event::SessionReplaced => self.announce(Moment::SessionStart, "new"),
+            Event::SessionReplaced { reason } => {
+                self.announce(Moment::SessionStart, reason);
+                for plugin in self.snapshot() {
+                    plugin.renderers().iter().for_each(|(handle, topic)| plugin.redraw_history(*handle, topic));
+                }
+            }
             _ => {}
         }
     }
@@ -242,7 +250,7 @@ impl Plugin {
 
     /// Asks for a drawing, which reaches the front end as an event. Until then, pihost's own is shown.
     pub fn render(self: &Arc<Self>, handle: Handle, key: &str, arguments: &Value, output: Option<&ToolOutput>) {
-        if !self.agent.screen.interactive {
+        if self.agent.screen.audience != pihost_agent::Audience::Terminal {
             return;
         }
         let (plugin, key, arguments) = (self.clone(), key.to_owned(), arguments.to_string());

@@ -23,7 +23,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use pihost_agent::text::head;
-use pihost_agent::{Agent, Level};
+use pihost_agent::{Agent, Level, Ticket, ToolChoice};
 use pihost_workspace::Wishes;
 use serde_json::Value;
 use wasmtime::component::ResourceTable;
@@ -54,6 +54,7 @@ pub(crate) struct State {
     resources: ResourceTable,
     file_scopes: Option<files::Scopes>,
     wishes: Wishes,
+    tool_choice: Option<Arc<Ticket<ToolChoice>>>,
     shown_denials: HashSet<String>,
 }
 
@@ -79,6 +80,7 @@ impl State {
             resources,
             file_scopes: None,
             wishes: Wishes::default(),
+            tool_choice: None,
             shown_denials: HashSet::new(),
         }
     }

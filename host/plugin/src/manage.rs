@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use pihost_agent::text::size;
-use pihost_agent::{Command, Completer, Event, Suggestion, Trigger};
+use pihost_agent::{Command, Completer, Event, Level, Suggestion, Trigger};
 
 use crate::consent::describe_capabilities;
 use crate::plugin::{Plugin, Status};
@@ -26,7 +26,7 @@ impl Plugins {
                     let plugins = plugins.clone();
                     Box::pin(async move {
                         let outcome =
-                            if reloads { plugins.reload(None).await } else { plugins.manage(&arguments).await };
+                            if reloads { plugins.reload_everything().await } else { plugins.manage(&arguments).await };
                         outcome.map_err(|error| format!("{error:#}"))
                     })
                 }),
@@ -37,10 +37,19 @@ impl Plugins {
         let mut offers = self.agent.offers();
         let tickets: [Arc<dyn Any + Send + Sync>; 3] = [
             offers.commands.add(command("plugins", "Show, stop or restart plugins", false)),
-            offers.commands.add(command("reload", "Read every plugin again and restart it", true)),
+            offers.commands.add(command("reload", "Read the configuration and every plugin again", true)),
             offers.completers.add(Completer { trigger: "/plugins".into(), complete }),
         ];
         self.own_offers.lock().extend(tickets);
+    }
+
+    /// A broken file keeps what was in force, and does not stop the plugins from reloading.
+    pub(crate) async fn reload_everything(self: &Arc<Self>) -> Result<()> {
+        let configured = self.agent.reload();
+        if configured.is_ok() {
+            self.agent.notify(Level::Info, "Read the configuration again.");
+        }
+        self.reload(None).await.and(configured)
     }
 
     fn suggest(&self, typed: &str) -> Vec<Suggestion> {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use pihost_config::Settings;
-use pihost_workspace::{Places, read_regular};
+use pihost_config::{Dirs, Settings};
+use pihost_workspace::{Places, read_regular, real_path};
 use sha2::{Digest, Sha256};
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::{Parser, Payload};
@@ -35,6 +35,13 @@ pub struct Package {
 impl Package {
     pub fn name(&self) -> &str {
         &self.manifest.name
+    }
+
+    /// A file that a guard asks to read by name is taken to hold its rules.
+    pub(crate) fn rule_files(&self, dirs: &Dirs) -> Vec<PathBuf> {
+        let wants = &self.manifest.capabilities;
+        let named = wants.files.read.iter().filter(|pattern| wants.restrict && !pattern.contains('*'));
+        named.map(|file| real_path(&dirs.locate(file))).collect()
     }
 
     pub fn origin(&self) -> String {
@@ -73,19 +80,47 @@ pub fn finish_component(built: &[u8], manifest: &str) -> Result<Vec<u8>> {
     Ok(component)
 }
 
+/// Plugins that go well together.
+#[derive(Clone, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stack {
+    pub plugins: Vec<String>,
+    /// The terminal's title.
+    pub title: String,
+    /// For a user who has chosen none.
+    pub theme: Option<String>,
+}
+
 /// The plugins that can be named.
 #[derive(Clone)]
 pub struct Library {
     pub bundled: Vec<Arc<Package>>,
+    /// YAML, read only when a name is no plugin's.
+    stacks: &'static str,
 }
 
 impl Library {
-    pub fn new(bundled: &'static [Bundled]) -> Result<Self> {
+    pub fn new(bundled: &'static [Bundled], stacks: &'static str) -> Result<Self> {
         let package = |bundled: &Bundled| {
             let manifest = Manifest::parse(bundled.manifest).context("a bundled plugin's manifest is invalid")?;
             Ok(Arc::new(Package { manifest, digest: bundled.digest.into(), wasm: bundled.wasm.into(), path: None }))
         };
-        Ok(Self { bundled: bundled.iter().map(package).collect::<Result<_>>()? })
+        Ok(Self { bundled: bundled.iter().map(package).collect::<Result<_>>()?, stacks })
+    }
+
+    pub fn bundled_stacks(&self) -> indexmap::IndexMap<String, Stack> {
+        yaml_serde::from_str(self.stacks).unwrap_or_default()
+    }
+
+    /// The user's stack of that name, or else the bundled one.
+    pub fn stack(&self, name: &str, settings: &Settings) -> Option<Stack> {
+        let own = settings.pihost.stacks.get(name).map(|plugins| Stack {
+            plugins: plugins.clone(),
+            title: name.into(),
+            theme: None,
+        });
+        let is_plugin = || self.bundled.iter().any(|bundled| bundled.name() == name);
+        own.or_else(|| if is_plugin() { None } else { self.bundled_stacks().swap_remove(name) })
     }
 
     /// A file that is byte for byte a bundled plugin is that plugin.
@@ -119,6 +154,7 @@ impl Library {
         if [".ts", ".js", ".mjs", ".tsx"].iter().any(|ending| name.ends_with(ending))
             || name.starts_with("npm:")
             || name.starts_with("git:")
+            || name.starts_with("builtin:")
         {
             bail!(
                 "{name} is a Pi extension, and pihost runs only WebAssembly plugins. docs/porting.md shows how to \
@@ -130,9 +166,14 @@ impl Library {
             Some(bundled) => Ok(bundled),
             None if path.exists() => self.open(&path),
             None => {
-                let names: Vec<_> = self.bundled.iter().map(|bundled| bundled.name()).collect();
+                let names: Vec<_> = self
+                    .bundled
+                    .iter()
+                    .map(|bundled| bundled.name().to_owned())
+                    .chain(self.bundled_stacks().into_keys())
+                    .collect();
                 bail!(
-                    "there is no plugin or file \"{name}\". Give the path of a .wasm file, or one of: {}",
+                    "there is no plugin, stack or file \"{name}\". Give the path of a .wasm file, or one of: {}",
                     names.join(", ")
                 )
             }
@@ -152,7 +193,7 @@ impl Library {
         let mut chosen: Vec<_> = self.bundled.iter().filter(is_default).filter(|_| with_enabled).cloned().collect();
         let enabled = switches.iter().filter(|(_, on)| **on && with_enabled).map(|(name, _)| (name, true));
         for (name, from_settings) in enabled.chain(named.iter().map(|name| (name, false))) {
-            for member in settings.pihost.stacks.get(name).map_or(std::slice::from_ref(name), Vec::as_slice) {
+            for member in &self.stack(name, settings).map_or_else(|| vec![name.clone()], |stack| stack.plugins) {
                 let package = match self.find(member, places) {
                     Err(error) if from_settings => {
                         bail!("{error:#}\nIt is enabled in your settings. `pihost plugin disable {name}` turns it off.")

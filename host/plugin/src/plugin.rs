@@ -204,6 +204,15 @@ impl Plugin {
             .collect()
     }
 
+    pub fn renderers(&self) -> Vec<(Handle, Topic)> {
+        let books = self.books.lock();
+        let drawing = books
+            .subscriptions
+            .iter()
+            .filter(|(topic, _)| matches!(topic, Topic::RenderTool(_) | Topic::RenderMessage(_)));
+        drawing.map(|(topic, handle)| (*handle, topic.clone())).collect()
+    }
+
     /// Runs `work` until it ends, its handle is cancelled or the plugin stops.
     pub fn spawn<F>(self: &Arc<Self>, kind: TaskKind, work: impl FnOnce(Outbox) -> F) -> Handle
     where

@@ -165,7 +165,7 @@ impl Plugins {
             key: String::new(),
             view,
         });
-        if !self.agent.screen.interactive {
+        if self.agent.screen.audience != pihost_agent::Audience::Terminal {
             self.agent.notify(Level::Info, text);
         }
 
@@ -226,6 +226,11 @@ impl Plugins {
             self.agent.notify(Level::Info, format!("Reloaded {}.", names.join(", ")));
         }
         if problems.is_empty() { Ok(()) } else { Err(anyhow!(problems.join("\n"))) }
+    }
+
+    /// Stops every plugin, for a process that goes on without this agent.
+    pub fn stop_all(&self) {
+        self.snapshot().iter().for_each(|plugin| _ = plugin.end(Status::Retired));
     }
 
     /// Hands `pihost NAME ...` to the plugin that handles it, and gives its exit code.

@@ -1,6 +1,7 @@
 //! The lines of a session file.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -37,7 +38,21 @@ impl Header {
         }
     }
 
-    pub(crate) fn line(&self) -> Vec<u8> {
+    /// A session runs in the folder where it began. That folder, if it is not `cwd`.
+    pub fn other_folder(&self, cwd: &Path) -> anyhow::Result<Option<PathBuf>> {
+        if self.cwd.as_os_str().is_empty() || *self.cwd == *cwd.to_string_lossy() {
+            return Ok(None);
+        }
+        let began = self.cwd.display();
+        let gone = |_| {
+            anyhow::anyhow!(
+                "the session began in {began}, which is gone. To carry on here, open it with --fork instead"
+            )
+        };
+        Ok(Some(self.cwd.canonicalize().map_err(gone)?).filter(|real| real != cwd))
+    }
+
+    pub fn line(&self) -> Vec<u8> {
         line(self)
     }
 }
@@ -56,14 +71,20 @@ fn line(value: &impl Serialize) -> Vec<u8> {
 pub struct Entry {
     pub id: String,
     /// The parent's position in the file, which is always earlier.
-    pub(crate) parent: Option<usize>,
+    pub parent: Option<usize>,
     pub record: Record,
+    /// Where its line is.
+    pub(crate) place: Range<u64>,
+    /// Whether only the start of its message is in memory, since the model no longer sees it.
+    pub(crate) is_abridged: bool,
 }
 
 #[derive(Debug)]
 pub enum Record {
     /// A `message`, `custom_message` or `branch_summary` entry.
     Message(Arc<Message>),
+    /// Always a [`Message::System`].
+    System(Arc<Message>),
     ModelChange {
         provider: String,
         id: String,
@@ -102,7 +123,15 @@ pub enum Record {
 }
 
 impl Record {
-    pub(crate) fn usage(&self) -> Option<&Usage> {
+    /// A message of the conversation, or a compaction's summary.
+    pub fn said(&self) -> Option<&Arc<Message>> {
+        match self {
+            Self::Message(message) | Self::Compaction { summary: message, .. } => Some(message),
+            _ => None,
+        }
+    }
+
+    pub fn usage(&self) -> Option<&Usage> {
         match self {
             Self::Message(message) => match &**message {
                 Message::Assistant(reply) => Some(&reply.usage),
@@ -136,13 +165,15 @@ impl Entry {
         }
     }
 
-    pub(crate) fn line(&self, parent_id: Option<&str>) -> Vec<u8> {
+    /// `extra` holds fields that we write for other readers, and do not read back.
+    pub(crate) fn line(&self, parent_id: Option<&str>, extra: &Value) -> Vec<u8> {
         let (kind, mut fields) = match &self.record {
             Record::Message(message) => match &**message {
                 Message::Custom(custom) => ("custom_message", json!(custom)),
                 Message::BranchSummary(summary) => ("branch_summary", json!(summary)),
                 _ => ("message", json!({})),
             },
+            Record::System(_) => ("message", json!({})),
             Record::ModelChange { provider, id } => ("model_change", json!({"provider": provider, "modelId": id})),
             Record::ThinkingChange(level) => ("thinking_level_change", json!({"thinkingLevel": level})),
             Record::Compaction { summary, first_kept, usage } => {
@@ -165,11 +196,15 @@ impl Entry {
             Record::Other => ("custom", json!({})),
         };
         if let Some(fields) = fields.as_object_mut() {
+            fields.extend(extra.as_object().cloned().unwrap_or_default());
             fields.retain(|name, value| {
                 !["role", "timestamp"].contains(&name.as_str()) && (!value.is_null() || name == "replacement")
             });
         }
-        let message = self.message().filter(|_| kind == "message").map(|message| &**message);
+        let message = match &self.record {
+            Record::Message(message) | Record::System(message) if kind == "message" => Some(&**message),
+            _ => None,
+        };
         line(&WrittenEntry { r#type: kind, id: &self.id, parent_id, timestamp: now(), message, fields })
     }
 }
@@ -225,7 +260,10 @@ impl StoredEntry<'_> {
             timestamp: timestamp(),
         };
         Some(match &*self.r#type {
-            "message" => Record::Message(self.message?.into_message()?.into()),
+            "message" => match self.message?.into_message()? {
+                system @ Message::System(_) => Record::System(system.into()),
+                message => Record::Message(message.into()),
+            },
             "custom_message" => Record::Message(Arc::new(Message::Custom(CustomMessage {
                 custom_type: self.custom_type?,
                 content: self.content,

@@ -1,12 +1,16 @@
 //! Reads a session file, whatever has happened to it.
 
 use std::collections::HashMap;
+use std::io::BufRead;
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::abridge::abridge;
 use crate::entry::{Entry, Header, Record, StoredEntry, VERSION};
+
+const MAX_HEADER_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Loaded {
     pub header: Header,
@@ -29,15 +33,37 @@ fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end + 1)..end]))
 }
 
-pub(crate) fn parse(bytes: &[u8]) -> Result<Loaded> {
-    let (header, body) = split_header(bytes)?;
-    let first_line = memchr::memchr_iter(b'\n', &bytes[..bytes.len() - body.len()]).count() + 1;
+/// A crash can leave a run of NULs with the next record straight after it.
+pub(crate) fn record_in(line: &[u8]) -> &[u8] {
+    memchr::memrchr(0, line).map_or(line, |last| &line[last + 1..]).trim_ascii()
+}
+
+/// The header, and how many lines and bytes there are up to its end. `None` for a file that is blank.
+pub(crate) fn read_header(reader: &mut impl BufRead) -> Result<Option<(Header, usize, u64)>> {
+    let (mut start, mut count) = (Vec::new(), 0);
+    while start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).trim_ascii().is_empty() {
+        if std::io::Read::take(&mut *reader, MAX_HEADER_BYTES).read_until(b'\n', &mut start)? == 0 {
+            return Ok(None);
+        }
+        count += 1;
+    }
+    Ok(Some((split_header(&start)?.0, count, start.len() as u64)))
+}
+
+/// Reads a line at a time, and abridges what each compaction left behind, so a long history is never in memory whole.
+pub(crate) fn parse(mut reader: impl BufRead) -> Result<Loaded> {
+    let (header, header_lines, mut end) = read_header(&mut reader)?.context("it is empty")?;
     let (mut entries, mut positions) = (Vec::<Entry>::new(), HashMap::<String, usize>::new());
     // A record cut short by a crash is reported once. With entries after it, it matters only if they needed it.
-    let (mut damaged, mut cut_short) = (Vec::new(), None);
-    for (number, line) in (first_line..).zip(lines(body)) {
-        // A crash can leave a run of NULs with the next record straight after it.
-        let record = memchr::memrchr(0, line).map_or(line, |last| &line[last + 1..]).trim_ascii();
+    let (mut damaged, mut cut_short, mut line) = (Vec::new(), None, Vec::new());
+    let (mut indexed, mut abridged) = (0, 0);
+    for number in header_lines + 1.. {
+        line.clear();
+        if reader.read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let (record, place) = (record_in(&line), end..end + line.len() as u64);
+        end = place.end;
         if record.len() < line.trim_ascii().len() {
             damaged.push(number);
         }
@@ -60,17 +86,26 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loaded> {
             }
         };
         let previous = entries.len().checked_sub(1);
+        // Most entries follow their parent, so the index is brought up to date only for one that does not.
+        let mut position_of = |id: &String| {
+            positions.extend(entries.iter().enumerate().skip(indexed).map(|(at, entry)| (entry.id.clone(), at)));
+            indexed = entries.len();
+            positions.get(id).copied()
+        };
         let mut parent = match (&parent_id, previous) {
             (Some(id), Some(previous)) if entries[previous].id == *id => Some(previous),
-            (id, _) => id.as_ref().and_then(|id| positions.get(id).copied()),
+            (id, _) => id.as_ref().and_then(&mut position_of),
         };
+        if let Record::Compaction { first_kept, .. } = &record {
+            let kept = position_of(first_kept).unwrap_or(entries.len()).max(abridged);
+            entries[std::mem::replace(&mut abridged, kept)..kept].iter_mut().for_each(abridge);
+        }
         if parent.is_none() && parent_id.is_some() && (cut_short.is_some() || !damaged.is_empty()) {
             damaged.extend(cut_short);
             parent = previous;
         }
         cut_short = None;
-        positions.insert(id.clone(), entries.len());
-        entries.push(Entry { id, parent, record });
+        entries.push(Entry { id, parent, record, place, is_abridged: false });
     }
 
     damaged.dedup();
@@ -88,7 +123,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loaded> {
 }
 
 /// An entry's id, its parent's, and its record unless that is unreadable.
-fn read_entry(line: &[u8]) -> serde_json::Result<(String, Option<String>, Option<Record>)> {
+pub(crate) fn read_entry(line: &[u8]) -> serde_json::Result<(String, Option<String>, Option<Record>)> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Link {
@@ -99,7 +134,7 @@ fn read_entry(line: &[u8]) -> serde_json::Result<(String, Option<String>, Option
 
     let read = |line: &[u8]| {
         let mut stored: StoredEntry =
-            serde_json::from_slice(line).ok().filter(|entry: &StoredEntry| !entry.id.is_empty())?;
+            serde_json::from_str(str::from_utf8(line).ok()?).ok().filter(|entry: &StoredEntry| !entry.id.is_empty())?;
         Some((
             std::mem::take(&mut stored.id),
             stored.parent_id.take(),
@@ -114,8 +149,13 @@ fn read_entry(line: &[u8]) -> serde_json::Result<(String, Option<String>, Option
     }
 }
 
+/// What a line of any version holds, whether or not it has an id.
+pub(crate) fn record_of(line: &[u8]) -> Option<Record> {
+    serde_json::from_slice::<StoredEntry>(&without_lone_surrogates(record_in(line))).ok()?.into_record()
+}
+
 /// JavaScript writes half of a surrogate pair when it cuts a string, and Rust's strings cannot hold one.
-fn without_lone_surrogates(line: &[u8]) -> Vec<u8> {
+pub(crate) fn without_lone_surrogates(line: &[u8]) -> Vec<u8> {
     let unit =
         |at: usize| u16::from_str_radix(str::from_utf8(line.get(at..at + 6)?.strip_prefix(b"\\u")?).ok()?, 16).ok();
     let (mut mended, mut at) = (line.to_vec(), 0);
@@ -132,15 +172,23 @@ fn without_lone_surrogates(line: &[u8]) -> Vec<u8> {
     mended
 }
 
-/// The file in the current version, if it is in an older one. Lines that are not JSON are kept as they are.
-pub(crate) fn migrate(bytes: &[u8]) -> Result<Option<Vec<u8>>> {
-    let version = split_header(bytes)?.0.version;
-    if version > VERSION {
-        bail!("it is in version {version} of the format, and this pihost knows up to {VERSION}. Upgrade pihost");
+pub(crate) fn is_current(header: &Header) -> Result<bool> {
+    if header.version > VERSION {
+        bail!(
+            "it is in version {} of the format, and this pihost knows up to {VERSION}. Upgrade pihost",
+            header.version
+        );
     }
-    if version == VERSION {
-        return Ok(None);
+    Ok(header.version == VERSION)
+}
+
+/// The file in the current version. Lines that are not JSON are kept as they are.
+pub(crate) fn migrate(bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let header = split_header(&bytes)?.0;
+    if is_current(&header)? {
+        return Ok(bytes);
     }
+    let (version, bytes) = (header.version, &bytes[..]);
     let id = |position: u64| json!(format!("{position:08x}"));
     let (mut migrated, mut position) = (Vec::with_capacity(bytes.len()), 0);
     for line in
@@ -169,7 +217,7 @@ pub(crate) fn migrate(bytes: &[u8]) -> Result<Option<Vec<u8>>> {
         }
         migrated.push(b'\n');
     }
-    Ok(Some(migrated))
+    Ok(migrated)
 }
 
 #[cfg(test)]
@@ -178,7 +226,6 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::*;
     use crate::Session;
 
     fn file(texts: &[&str]) -> String {
@@ -193,9 +240,8 @@ mod tests {
     }
 
     fn read(bytes: &[u8]) -> (Vec<String>, usize) {
-        let loaded = parse(bytes).unwrap();
-        let session = Session::assemble(loaded.header, loaded.entries, None);
-        (session.context().iter().map(|message| text_of(message.content())).collect(), loaded.damage.len())
+        let (session, warnings) = Session::from_bytes(bytes.into()).unwrap();
+        (session.context().iter().map(|message| text_of(message.content())).collect(), warnings.len())
     }
 
     #[test]

@@ -1,13 +1,20 @@
 //! Where a project's sessions are kept.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use crate::entry::Header;
-use crate::load::split_header;
+use anyhow::{Context, Result};
+use memchr::memmem;
+use pihost_model::{Message, text_of};
 
-const MAX_HEADER_BYTES: u64 = 64 << 10;
+use crate::entry::{Header, Record};
+use crate::{file, load};
+
+/// How far into a file a listing looks for its first prompt, and how far from its end for its name.
+const HEAD_BYTES: u64 = 1 << 20;
+const TAIL_BYTES: u64 = 16 << 10;
 /// A file name may have 255 bytes, and a folder's name is the project's whole path.
 const MAX_FOLDER_NAME: usize = 250;
 
@@ -29,7 +36,7 @@ impl Shelf {
     }
 
     pub fn path_for(&self, header: &Header) -> PathBuf {
-        self.folder.join(format!("{}_{}.jsonl", header.timestamp.replace([':', '.'], "-"), header.id))
+        self.folder.join(format!("{}_{}.jsonl", header.timestamp.replace([':', '.'], "-"), header.id).replace('/', "-"))
     }
 
     /// This project's sessions, newest first. Projects can share a folder's name, so each header is checked.
@@ -48,13 +55,90 @@ impl Shelf {
         self.own().find(|(_, header)| header.id == id).map(|(path, _)| path)
     }
 
+    fn everywhere(&self) -> impl Iterator<Item = (PathBuf, Header)> {
+        let projects = self.root.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+        projects.chain(self.root.is_none().then(|| self.folder.clone())).flat_map(|folder| sessions_in(&folder))
+    }
+
     /// The session with this id, or else the newest whose id starts so: in this project, or else in any.
     pub fn find(&self, prefix: &str) -> Option<PathBuf> {
-        let projects = self.root.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
-        let mut nearest_first =
-            self.own().chain(projects.chain([self.folder.clone()]).flat_map(|folder| sessions_in(&folder)));
-        self.with_id(prefix)
-            .or_else(|| nearest_first.find(|(_, header)| header.id.starts_with(prefix)).map(|(path, _)| path))
+        let starts_so = || self.own().chain(self.everywhere()).find(|(_, header)| header.id.starts_with(prefix));
+        self.with_id(prefix).or_else(|| starts_so().map(|(path, _)| path))
+    }
+
+    /// Newest first. Only the two ends of each file are read.
+    pub fn list(&self, of_every_project: bool) -> Vec<Listing> {
+        let found: Vec<_> = if of_every_project { self.everywhere().collect() } else { self.own().collect() };
+        let mut listed: Vec<_> =
+            found.into_iter().filter_map(|(path, header)| Listing::read(path, header).ok()).collect();
+        listed.sort_by_key(|listing| std::cmp::Reverse(listing.modified));
+        listed
+    }
+}
+
+#[derive(Clone)]
+pub struct Listing {
+    pub path: PathBuf,
+    pub header: Header,
+    /// A name given far from both ends shows only after [`Self::look_for_name`].
+    pub name: Option<String>,
+    pub first_prompt: String,
+    pub modified: SystemTime,
+    pub bytes: u64,
+    unread: std::ops::Range<u64>,
+}
+
+impl Listing {
+    fn read(path: PathBuf, header: Header) -> Result<Self> {
+        let metadata = path.metadata()?;
+        let (modified, bytes, first_prompt) = (metadata.modified()?, metadata.len(), String::new());
+        let mut listing = Self { path, header, name: None, first_prompt, modified, bytes, unread: 0..0 };
+        let start = listing.scan(0..HEAD_BYTES)?.0;
+        let end = bytes.saturating_sub(TAIL_BYTES).max(start);
+        if !listing.scan(end..bytes)?.1 {
+            listing.unread = start..end;
+        }
+        Ok(listing)
+    }
+
+    /// Reads the lines that start in `range`, or from the top only as far as the first prompt. Gives where it stopped,
+    /// and whether it met a name.
+    fn scan(&mut self, range: std::ops::Range<u64>) -> Result<(u64, bool)> {
+        let (mut reader, mut line, mut at, mut is_named) =
+            (BufReader::new(File::open(&self.path)?), Vec::new(), range.start, false);
+        let (name, prompt) = (memmem::Finder::new(b"\"session_info\""), memmem::Finder::new(b"\"user\""));
+        reader.seek(SeekFrom::Start(at))?;
+        while at < range.end && reader.read_until(b'\n', &mut line)? > 0 {
+            at += line.len() as u64;
+            let start = &line[..line.len().min(256)];
+            if name.find(start).is_some() || range.start == 0 && prompt.find(start).is_some() {
+                match load::record_of(&line) {
+                    Some(Record::Name(name)) => {
+                        (self.name, is_named) = (Some(name).filter(|name| !name.is_empty()), true)
+                    }
+                    Some(Record::Message(message)) if range.start == 0 && matches!(*message, Message::User(_)) => {
+                        self.first_prompt = text_of(message.content()).chars().take(500).collect();
+                        break;
+                    }
+                    _ => {}
+                }
+            }
+            line.clear();
+        }
+        Ok((at, is_named))
+    }
+
+    /// Reads the rest of the file. True if that found a name.
+    pub fn look_for_name(&mut self) -> bool {
+        let unread = std::mem::take(&mut self.unread);
+        !unread.is_empty() && self.scan(unread).is_ok_and(|(_, is_named)| is_named)
+    }
+
+    /// Refused while any pihost has it open.
+    pub fn delete(&self) -> Result<()> {
+        let delete =
+            || File::open(&self.path).and_then(|held| file::lock(&held).and_then(|()| fs::remove_file(&self.path)));
+        delete().with_context(|| format!("cannot delete {}", self.path.display()))
     }
 }
 
@@ -64,10 +148,16 @@ fn sessions_in(folder: &Path) -> impl Iterator<Item = (PathBuf, Header)> + use<>
     let mut files: Vec<_> =
         paths.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).filter_map(dated).collect();
     files.sort_unstable();
-    files.into_iter().rev().filter_map(|(_, path)| {
-        let mut lines =
-            BufReader::new(File::open(&path).ok()?.take(MAX_HEADER_BYTES)).split(b'\n').map_while(Result::ok);
-        let first = lines.find(|line| !line.trim_ascii().is_empty())?;
-        Some((path, split_header(&first).ok()?.0))
-    })
+    files
+        .into_iter()
+        .rev()
+        .filter_map(|(_, path)| Some((Header::of_file(&path)?, path)))
+        .map(|(header, path)| (path, header))
+}
+
+impl Header {
+    pub fn of_file(path: &Path) -> Option<Self> {
+        let file = file::open_regular(path, false).ok()?.take(HEAD_BYTES);
+        Some(load::read_header(&mut BufReader::with_capacity(512, file)).ok()??.0)
+    }
 }

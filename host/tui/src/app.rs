@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use pihost_agent::{Agent, Delivery, Event, Level, Suggestion};
 use pihost_config::Theme;
-use pihost_model::{Block, Delta, Message, text_of};
+use pihost_model::{Delta, Message, text_of};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, sleep_until};
 
@@ -80,16 +80,17 @@ pub async fn run(
     mut terminal: Terminal,
     agent: &Arc<Agent>,
     events: &mut UnboundedReceiver<Event>,
-    prompts: Vec<(String, Vec<Block>)>,
-) -> Result<()> {
+    start: crate::Start,
+) -> Result<Option<std::path::PathBuf>> {
     let (updates, mut incoming) = mpsc::unbounded_channel();
     let mut app = App::new(agent.clone(), updates);
     let sender = agent.clone();
     tokio::spawn(async move {
-        for (text, images) in prompts {
+        for crate::Prompt { text, images } in start.prompts {
             sender
                 .submit(&text, images, Delivery::FollowUp)
                 .await
+                .map(drop)
                 .unwrap_or_else(|error| sender.notify(Level::Error, format!("{error:#}")));
         }
     });
@@ -127,7 +128,8 @@ pub async fn run(
         }
     }
     terminal.release();
-    Ok(app.leave_transcript()?)
+    app.leave_transcript()?;
+    Ok(None)
 }
 
 /// A moment that has passed is not rounded up to the timer's next tick.
@@ -162,7 +164,7 @@ impl App {
             width: 0,
             page: 1,
             expanded: false,
-            hides_thinking: agent.settings.hide_thinking_block,
+            hides_thinking: agent.settings().hide_thinking_block,
             is_animated: false,
             last_typed: None,
             last_clear: None,
@@ -235,7 +237,7 @@ impl App {
                 };
                 self.queued = [labelled("Steering", steering), labelled("Follow-up", follow_up)].concat();
             }
-            Event::SessionReplaced => self.transcript = Transcript::default(),
+            Event::SessionReplaced { .. } => self.transcript = Transcript::default(),
             Event::Quit => self.next = Next::Quit,
             _ => {}
         }
@@ -244,7 +246,14 @@ impl App {
             Event::AgentSettled { aborted: true, .. }
                 | Event::AgentSettled { outcome: pihost_agent::Outcome::Failed(_), .. }
         ) {
-            self.take_back(self.agent.clear_queues());
+            self.take_back(
+                self.agent
+                    .clear_queues()
+                    .concat()
+                    .iter()
+                    .map(|message| pihost_model::text_of(message.content()))
+                    .collect(),
+            );
         }
         if !matches!(event, Event::MessageUpdate { .. } | Event::ToolExecutionUpdate { .. } | Event::Notice { .. }) {
             self.footer.is_stale = true;

@@ -42,7 +42,7 @@ Ctrl+Z               suspend";
 pub(crate) async fn run(agent: &Arc<Agent>, text: &str) -> Result<bool> {
     if let Some(command) = text.strip_prefix('!') {
         let private = command.strip_prefix('!');
-        return agent.run_for_user(private.unwrap_or(command).trim(), private.is_some()).await.map(|()| true);
+        return agent.run_for_user(private.unwrap_or(command).trim(), private.is_some(), &|_| {}).await.map(|_| true);
     }
     let Some((name, argument)) = slash_command(text) else { return Ok(false) };
     let given = Some(argument).filter(|argument| !argument.is_empty());
@@ -53,7 +53,7 @@ pub(crate) async fn run(agent: &Arc<Agent>, text: &str) -> Result<bool> {
     match name {
         "model" => {
             let chosen =
-                given_or_chosen("Model", agent.registry.available().iter().map(Model::reference).collect()).await;
+                given_or_chosen("Model", agent.registry().available().iter().map(Model::reference).collect()).await;
             chosen.iter().try_for_each(|pattern| agent.set_model(pattern))?;
         }
         "thinking" => {
@@ -68,7 +68,7 @@ pub(crate) async fn run(agent: &Arc<Agent>, text: &str) -> Result<bool> {
         }
         "new" => {
             agent.abort();
-            agent.new_session().await?;
+            agent.new_session(None).await?;
         }
         // How it went is an event of its own.
         "compact" => _ = agent.compact(given).await,

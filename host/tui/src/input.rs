@@ -84,7 +84,14 @@ impl App {
                 self.submit(if name == "enter" { Delivery::Steer } else { Delivery::FollowUp });
             }
             "escape" => self.agent.abort(),
-            "alt+up" => self.take_back(self.agent.clear_queues()),
+            "alt+up" => self.take_back(
+                self.agent
+                    .clear_queues()
+                    .concat()
+                    .iter()
+                    .map(|message| pihost_model::text_of(message.content()))
+                    .collect(),
+            ),
             "ctrl+c" if self.last_clear.is_some_and(|last| last.elapsed() < DOUBLE_PRESS) => self.next = Next::Quit,
             "ctrl+c" => (self.editor, self.last_clear) = (Editor::new(""), Some(Instant::now())),
             "ctrl+d" if self.editor.area.is_empty() => self.next = Next::Quit,
@@ -141,7 +148,7 @@ impl App {
                 if commands::run(&agent, &text).await? {
                     Ok(())
                 } else {
-                    agent.submit(&text, Vec::new(), delivery).await
+                    agent.submit(&text, Vec::new(), delivery).await.map(drop)
                 }
             };
             if let Err(error) = sending.await {

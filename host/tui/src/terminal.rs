@@ -103,7 +103,8 @@ impl Terminal {
     }
 
     /// Shows one dialog by itself, before there is a session.
-    pub async fn ask(&mut self, theme: &Theme, dialog: Dialog) -> Result<Option<String>> {
+    pub async fn ask(&mut self, dialog: Dialog) -> Result<Option<String>> {
+        let theme = &Theme::usual(false);
         let mut open = OpenDialog::new(Arc::new(dialog));
         loop {
             self.draw(|frame| {

@@ -117,7 +117,7 @@ impl Transcript {
                 return;
             }
             Message::BranchSummary(summary) | Message::CompactionSummary(summary) => summary_of(&summary.summary),
-            Message::Assistant(_) | Message::Custom(_) => return,
+            Message::Assistant(_) | Message::Custom(_) | Message::System(_) => return,
         };
         self.push(content);
     }
@@ -178,7 +178,8 @@ impl Transcript {
                 self.note(Level::Error, format!("Could not compact: {why}"))
             }
             Event::Notice { source, level, text } => _ = self.push(Content::Notice { source, level, text }),
-            Event::UserCommand { command, output } => self.show_user_command(&command, ToolOutput::success(output)),
+            Event::UserCommand { run, is_finished: true, .. } => self.add_message(&Message::BashExecution(run).into()),
+            Event::UserCommand { run, .. } => self.show_user_command(&run.command, ToolOutput::success(run.output)),
             Event::Report { text } => _ = self.push(Content::Report(text)),
             _ => {}
         }

@@ -142,6 +142,10 @@ impl Policies {
         Arc::make_mut(&mut self.0.write()).0.insert(owner.into(), wishes);
     }
 
+    pub fn has(&self, owner: &str) -> bool {
+        self.0.read().0.contains_key(owner)
+    }
+
     pub fn remove(&self, owner: &str) {
         Arc::make_mut(&mut self.0.write()).0.remove(owner);
     }

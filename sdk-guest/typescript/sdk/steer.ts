@@ -56,6 +56,7 @@ export function sendMessage(message: CustomMessage, delivery: host.Delivery = "q
 export const addPrompt = checked(host.addPrompt);
 export const addSkillFile = checked(host.addSkillFile);
 export const addSkill = checked(host.addSkill);
+export const addActiveTools = checked(host.addActiveTools);
 export const setActiveTools = checked(host.setActiveTools);
 export const setModel = checked(host.setModel);
 export const setThinking = checked(host.setThinking);

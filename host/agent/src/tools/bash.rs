@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::capture::Capture;
 use crate::agent::Agent;
 use crate::event::Event;
+use crate::input::Delivery;
 use crate::reveal::Started;
 use crate::tool::{CallContext, Tool, ToolOutput};
 
@@ -97,8 +98,11 @@ impl Tool for Bash {
             Some(Err(error)) => return ToolOutput::error(format!("{error:#}")),
             None => return ToolOutput::aborted(),
         };
-        let mut capture = Capture::default();
-        let failure = match follow(process, seconds.min(MAX_TIMEOUT_SECONDS), &mut capture, context).await {
+        let (mut capture, started) = (Capture::default(), Instant::now());
+        (context.progress)(String::new());
+        let ending = follow(process, seconds.min(MAX_TIMEOUT_SECONDS), &mut capture, context, &|_| {}).await;
+        let exit_code = ending.code();
+        let failure = match ending {
             Ending::Exited(0) => None,
             Ending::Exited(code) => Some(format!("Command exited with code {code}")),
             Ending::Failed(error) => Some(format!("Command failed: {error}")),
@@ -106,6 +110,12 @@ impl Tool for Bash {
             Ending::Aborted => Some("Command aborted".into()),
         };
         let (text, details) = capture.finish();
+        let structured = Some(serde_json::json!({
+            "output": text,
+            "truncated": details.is_some(),
+            "exit_code": exit_code,
+            "wall_time_seconds": (started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
+        }));
         let failure = failure.map(|failure| failure + &self.hint(&text, &hidden, agent).unwrap_or_default());
         let output = match failure {
             None if text.is_empty() => ToolOutput::success("(no output)"),
@@ -113,7 +123,7 @@ impl Tool for Bash {
             Some(failure) if text.is_empty() => ToolOutput::error(failure),
             Some(failure) => ToolOutput::error(format!("{}\n\n{failure}", text.trim_end_matches('\n'))),
         };
-        ToolOutput { details, ..output }
+        ToolOutput { details, structured, ..output }
     }
 }
 
@@ -124,33 +134,54 @@ enum Ending {
     Aborted,
 }
 
+impl Ending {
+    fn code(&self) -> Option<i32> {
+        if let Self::Exited(code) = self { Some(*code) } else { None }
+    }
+}
+
 impl Agent {
-    /// Runs what the user typed after `!`, once the agent is idle. It is theirs, so it is neither judged nor confined.
-    pub async fn run_for_user(self: &Arc<Self>, command: &str, exclude_from_context: bool) -> Result<()> {
-        let (claim, mut capture) = (self.claim().await, Capture::default());
+    /// Runs what the user typed after `!`. It is theirs, so it is neither judged nor confined. During a run, its
+    /// result joins the conversation at the next request. `on_output` gets each piece as it comes.
+    pub async fn run_for_user(
+        self: &Arc<Self>,
+        command: &str,
+        exclude_from_context: bool,
+        on_output: &(dyn Fn(&[u8]) + Sync),
+    ) -> Result<BashExecution> {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let (_hold, number, mut capture) = (self.hold(), COUNT.fetch_add(1, Ordering::Relaxed), Capture::default());
+        let cancel = &self.state.lock().user_commands.clone();
         let process = self.workspace.spawner.spawn(&launch(command, self)).await?;
-        let progress = |output| self.emit(Event::UserCommand { command: command.into(), output });
+        let blank = BashExecution { command: command.into(), exclude_from_context, ..BashExecution::default() };
+        let progress = |output| {
+            self.emit(Event::UserCommand { number, run: BashExecution { output, ..blank.clone() }, is_finished: false })
+        };
         progress(String::new());
-        let context = CallContext { agent: self, cancel: &claim.cancel, progress: &progress };
-        let ending = follow(process, MAX_TIMEOUT_SECONDS, &mut capture, &context).await;
+        let context = CallContext { agent: self, cancel, progress: &progress };
+        let ending = follow(process, MAX_TIMEOUT_SECONDS, &mut capture, &context, on_output).await;
         let (output, details) = capture.finish();
         let run = BashExecution {
-            command: command.into(),
             output,
-            exit_code: if let Ending::Exited(code) = ending { Some(code) } else { None },
+            exit_code: ending.code(),
             cancelled: matches!(ending, Ending::Aborted | Ending::TimedOut),
             truncated: details.is_some(),
             full_output_path: details.and_then(|details| Some(details["fullOutputPath"].as_str()?.into())),
-            exclude_from_context,
             timestamp: now_ms(),
+            ..blank.clone()
         };
-        self.record(Message::BashExecution(run))?;
-        if let Ending::Failed(error) = ending { Err(error.into()) } else { Ok(()) }
+        self.emit(Event::UserCommand { number, run: run.clone(), is_finished: true });
+        self.enqueue(Message::BashExecution(run.clone()), Delivery::Quiet)?;
+        if let Ending::Failed(error) = ending { Err(error.into()) } else { Ok(run) }
+    }
+
+    pub fn abort_user_commands(&self) {
+        std::mem::take(&mut self.state.lock().user_commands).cancel();
     }
 }
 
 fn launch(command: &str, agent: &Agent) -> Launch {
-    let (settings, places, model) = (&agent.settings, &agent.workspace.dirs.places, agent.model());
+    let (settings, places, model) = (agent.settings(), &agent.workspace.dirs.places, agent.model());
     let on_path = || {
         std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join("bash")).find(|bash| bash.exists())
     };
@@ -188,25 +219,27 @@ async fn follow(
     seconds: f64,
     capture: &mut Capture,
     context: &CallContext<'_>,
+    on_output: &(dyn Fn(&[u8]) + Sync),
 ) -> Ending {
     let mut chunk = Vec::with_capacity(CHUNK_BYTES);
     let (deadline, mut update_at, mut is_open) = (Instant::now() + Duration::from_secs_f64(seconds), None, true);
     let ending = loop {
         tokio::select! {
-            read = stdout.read_buf(&mut chunk), if is_open => {
-                is_open = read.is_ok_and(|length| length > 0);
-                capture.push(&chunk);
-                chunk.clear();
-                update_at = update_at.or(is_open.then(|| Instant::now() + UPDATE_INTERVAL));
-            }
-            () = sleep_until(update_at.unwrap_or(deadline)), if update_at.is_some() => {
-                (context.progress)(capture.so_far());
-                update_at = None;
-            }
-            code = exit.wait() => break code.map_or_else(Ending::Failed, Ending::Exited),
-            () = sleep_until(deadline) => break Ending::TimedOut,
-            () = context.cancel.cancelled() => break Ending::Aborted,
-        }
+                   read = stdout.read_buf(&mut chunk), if is_open => {
+                       is_open = read.is_ok_and(|length| length > 0);
+                       on_output(&chunk);
+        capture.push(&chunk);
+                       chunk.clear();
+                       update_at = update_at.or(is_open.then(|| Instant::now() + UPDATE_INTERVAL));
+                   }
+                   () = sleep_until(update_at.unwrap_or(deadline)), if update_at.is_some() => {
+                       (context.progress)(capture.so_far());
+                       update_at = None;
+                   }
+                   code = exit.wait() => break code.map_or_else(Ending::Failed, Ending::Exited),
+                   () = sleep_until(deadline) => break Ending::TimedOut,
+                   () = context.cancel.cancelled() => break Ending::Aborted,
+               }
     };
     // This kills the process group, unless the shell has already exited.
     drop(exit);
@@ -214,6 +247,7 @@ async fn follow(
     let grace = Instant::now() + GRACE;
     while is_open && let Ok(read) = timeout_at(grace, stdout.read_buf(&mut chunk)).await {
         is_open = read.is_ok_and(|length| length > 0);
+        on_output(&chunk);
         capture.push(&chunk);
         chunk.clear();
         if Instant::now() > grace {

@@ -113,7 +113,7 @@ async fn play(
         let submitted = if step.prompt.is_empty() {
             Ok(())
         } else {
-            agent.submit(&step.prompt, Vec::new(), Delivery::FollowUp).await
+            agent.submit(&step.prompt, Vec::new(), Delivery::FollowUp).await.map(drop)
         };
         submitted.unwrap_or_else(|error| agent.notify(Level::Warning, format!("{error:#}")));
         agent.quiet().await;

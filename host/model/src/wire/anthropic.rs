@@ -101,7 +101,7 @@ impl Format for Anthropic {
             Thinking::Unsupported => {}
             Thinking::Off => body["thinking"] = json!({"type": "disabled"}),
             Thinking::Budget => {
-                let budget = request.thinking.budget().min(cap - MIN_BUDGET);
+                let budget = request.budget().min(cap - MIN_BUDGET).max(MIN_BUDGET);
                 body["thinking"] = json!({"type": "enabled", "budget_tokens": budget, "display": "summarized"});
             }
             kind => {
@@ -190,6 +190,7 @@ impl Decoder for Stream {
             ("content_block_stop", Some(block)) => reply.close(block),
             ("message_delta", _) => {
                 read_usage(&event["usage"], &mut reply.message.usage);
+                reply.message.raw_stop_reason = delta["stop_reason"].some_text().map(Into::into);
                 reply.message.stop_reason = stop_reason(delta)?;
             }
             ("message_stop", _) => self.stopped = true,

@@ -285,7 +285,7 @@ fn user_content<'a>(parts: &'a [Part]) -> Content<'a> {
 fn add_thinking(body: &mut Value, request: &Request) {
     let model = request.model;
     let (on, effort) = (request.thinking != ThinkingLevel::Off, model.effort(request.thinking));
-    let budget = request.thinking.budget().min(request.output_cap().saturating_sub(1024));
+    let budget = request.budget().min(request.output_cap().saturating_sub(1024));
     let switch = if on { "enabled" } else { "disabled" };
     let template = |option: &str| {
         let fill = |(name, value): (&String, &Value)| {

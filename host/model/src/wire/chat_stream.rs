@@ -39,6 +39,7 @@ impl Decoder for Stream {
             read_usage(usage, reply);
         }
         if let Some(reason) = choice["finish_reason"].some_text() {
+            reply.message.raw_stop_reason = Some(reason.into());
             reply.message.stop_reason = stop_reason(reason)?;
             self.finished = true;
         }

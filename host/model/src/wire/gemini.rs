@@ -55,7 +55,7 @@ impl Format for Gemini {
     fn parameters(&self, request: &Request) -> Value {
         let mut body = json!({"generationConfig": {"maxOutputTokens": request.output_cap()}});
         if request.model.reasoning {
-            body["generationConfig"]["thinkingConfig"] = thinking(request.model, request.thinking);
+            body["generationConfig"]["thinkingConfig"] = thinking(request);
         }
         if !is_blank(request.system) {
             body["systemInstruction"] = json!({"parts": [{"text": request.system}]});
@@ -74,7 +74,8 @@ impl Format for Gemini {
     }
 }
 
-fn thinking(model: &Model, level: ThinkingLevel) -> Value {
+fn thinking(request: &Request) -> Value {
+    let (model, level) = (request.model, request.thinking);
     let shown = level != ThinkingLevel::Off;
     if model.option("thinkingConfig").map_or_else(|| is_modern(model), |style| style == "level") {
         let name = model.effort(level).or(model.effort(model.clamp_thinking(ThinkingLevel::Minimal))).unwrap_or("low");
@@ -89,7 +90,7 @@ fn thinking(model: &Model, level: ThinkingLevel) -> Value {
         _ if pro => 32_768,
         _ => 24_576,
     };
-    json!({"includeThoughts": shown, "thinkingBudget": budget})
+    json!({"includeThoughts": shown, "thinkingBudget": request.thinking_budget.unwrap_or(budget)})
 }
 
 fn image(image: &Image) -> Value {
@@ -167,6 +168,7 @@ impl Decoder for Stream {
             usage.reasoning = counts["thoughtsTokenCount"].as_u64();
             usage.output = counts["candidatesTokenCount"].count().saturating_add(usage.reasoning.unwrap_or(0));
         }
+        reply.message.raw_stop_reason = candidate["finishReason"].some_text().map(Into::into);
         reply.message.stop_reason = match candidate["finishReason"].text() {
             "" => return Ok(()),
             "STOP" => StopReason::Stop,

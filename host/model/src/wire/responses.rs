@@ -217,6 +217,7 @@ impl Stream {
         };
         backfill_encrypted_reasoning(response["output"].items(), reply);
 
+        reply.message.raw_stop_reason = response["status"].some_text().map(Into::into);
         reply.message.stop_reason = match (response["status"].text(), response["incomplete_details"]["reason"].text()) {
             ("completed" | "", _) => StopReason::Stop,
             ("incomplete", "max_output_tokens") => StopReason::Length,

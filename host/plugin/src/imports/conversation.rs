@@ -21,6 +21,7 @@ impl From<&Stored> for Message {
             timestamp,
         };
         match stored {
+            Stored::System(system) => plain(Role::Custom, system.timestamp),
             Stored::User(user) => plain(Role::User, user.timestamp),
             Stored::Assistant(reply) => Self {
                 calls: reply
@@ -67,8 +68,10 @@ impl Host for State {
     fn history(&mut self, last: Option<u32>) -> Result<Vec<Message>> {
         self.may_read_conversation()?;
         let session = self.agent.session();
-        let newest_first = session.messages().rev().take(last.map_or(usize::MAX, |last| last as usize));
-        let mut messages: Vec<Message> = newest_first.map(|message| Message::from(&**message)).collect();
+        let newest_first = session.branch().rev().filter_map(|entry| session.whole(entry).transpose());
+        let wanted = newest_first.take(last.map_or(usize::MAX, |last| last as usize));
+        let mut messages =
+            wanted.map(|said| Ok(Message::from(&*said.map_err(super::failed)?))).collect::<Result<Vec<_>>>()?;
         messages.reverse();
         Ok(messages)
     }

@@ -3,10 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use pihost_workspace::{Patterns, Places, open_regular, read_regular, real_path, write_in_place};
+use pihost_config::Dirs;
+use pihost_workspace::{Patterns, open_regular, read_regular, real_path, write_in_place};
 
 use super::{Result, State, needs};
 use crate::bindings::wit::files::{Entry, Host};
@@ -28,6 +29,8 @@ enum Use {
 struct Scope {
     base: PathBuf,
     rest: Option<Patterns>,
+    /// `base` with its links left as they are.
+    named: PathBuf,
 }
 
 pub(super) struct Scopes {
@@ -36,17 +39,17 @@ pub(super) struct Scopes {
 }
 
 impl Scope {
-    fn new(pattern: &str, places: &Places, purpose: Use) -> Self {
+    fn new(pattern: &str, dirs: &Dirs, purpose: Use) -> Self {
         let wildcard = pattern.find(['*', '?', '[', '{']);
         let (base, rest) = pattern
             .split_at(wildcard.map_or(pattern.len(), |at| pattern[..at].rfind('/').map_or(0, |slash| slash + 1)));
-        let (named, is_users) = (places.absolute(base), pattern.starts_with(['/', '~']));
+        let (named, is_users) = (dirs.locate(base), pattern.starts_with(['/', '~']));
         let real = real_path(&named);
         // The user's own links are followed. A project's could point anywhere, so only one that shares a file is.
         let is_shared_file =
             purpose == Use::Read && rest.is_empty() && real.file_name() == named.file_name() && !real.is_dir();
         let rest = (!rest.is_empty()).then(|| Patterns::new([rest]).unwrap_or_default());
-        Self { base: if is_users || is_shared_file { real } else { named }, rest }
+        Self { base: if is_users || is_shared_file { real } else { named.clone() }, rest, named }
     }
 
     fn covers(&self, real: &Path) -> bool {
@@ -64,11 +67,9 @@ impl Scope {
 
 impl State {
     fn scopes(&mut self, purpose: Use) -> &[Scope] {
-        let (FileScopes { read, write }, places) =
-            (&self.plugin.capabilities().files, &self.agent.workspace.dirs.places);
-        let resolve = |patterns: &[String], purpose| {
-            patterns.iter().map(|pattern| Scope::new(pattern, places, purpose)).collect()
-        };
+        let (FileScopes { read, write }, dirs) = (&self.plugin.capabilities().files, &self.agent.workspace.dirs);
+        let resolve =
+            |patterns: &[String], purpose| patterns.iter().map(|pattern| Scope::new(pattern, dirs, purpose)).collect();
         let scopes = self
             .file_scopes
             .get_or_insert_with(|| Scopes { read: resolve(read, Use::Read), write: resolve(write, Use::Write) });
@@ -88,31 +89,49 @@ impl State {
         workspace.confinement.policies.hider(real).map(|guard| format!("{guard} hides it, so no grant reaches it."))
     }
 
-    /// A file that another guard reads by name holds its rules.
     fn is_guards_file(&self, real: &Path) -> bool {
-        let places = &self.agent.workspace.dirs.places;
         let loaded = self.plugins.snapshot().into_iter().map(|plugin| plugin.package.clone());
-        let others = loaded
-            .chain(self.plugins.options.library.bundled.iter().cloned())
-            .filter(|package| package.name() != self.plugin.name());
-        let mut guards = others.filter(|package| package.manifest.capabilities.restrict);
-        guards.any(|guard| {
-            guard.manifest.capabilities.files.read.iter().any(|pattern| real_path(&places.absolute(pattern)) == real)
+        let mut others = loaded.chain(self.plugins.options.library.bundled.iter().cloned());
+        others.any(|other| {
+            other.name() != self.plugin.name()
+                && other.rule_files(&self.agent.workspace.dirs).iter().any(|file| file == real)
         })
+    }
+
+    /// `named`, if a read may be judged by it rather than by where its links lead. People link their configuration into
+    /// their dot folders, and a trusted project may link to its own files.
+    fn through_own_link(&self, named: &Path, purpose: Use) -> Option<PathBuf> {
+        let (workspace, places) = (&self.agent.workspace, &self.agent.workspace.dirs.places);
+        let is_dotted =
+            |base: &Path| named.strip_prefix(base).is_ok_and(|inside| inside.to_string_lossy().starts_with('.'));
+        let is_own = match is_dotted(&places.cwd) && places.cwd != places.home {
+            true => workspace.trusted && real_path(named).starts_with(&places.cwd),
+            false => {
+                (is_dotted(&places.home) || named.starts_with(&workspace.dirs.agent))
+                    && (places.cwd == places.home || !named.starts_with(&places.cwd))
+            }
+        };
+        let is_plain = named.components().all(|part| part != Component::ParentDir);
+        (purpose != Use::Write && is_own && is_plain).then(|| named.into())
     }
 
     /// The real path, if the plugin may use it so. Scope comes first, so a refusal reveals nothing about the file.
     fn reach(&mut self, path: &str, purpose: Use) -> Result<PathBuf> {
-        let real = real_path(&self.agent.workspace.dirs.places.absolute(path));
+        let named = self.agent.workspace.dirs.places.absolute(path);
+        let (real, judged) = (real_path(&named), self.through_own_link(&named, purpose));
         let (verb, key) = match purpose {
             Use::Read => ("read", "read"),
             Use::List => ("list", "read"),
             Use::Write => ("write", "write"),
         };
-        let is_granted = self
-            .scopes(purpose)
-            .iter()
-            .any(|scope| scope.covers(&real) || purpose == Use::List && scope.reaches_into(&real));
+        let is_granted = self.scopes(purpose).iter().any(|scope| {
+            let as_named =
+                judged.as_ref().and_then(|named| Some(scope.base.join(named.strip_prefix(&scope.named).ok()?)));
+            as_named
+                .iter()
+                .chain([&real])
+                .any(|path| scope.covers(path) || purpose == Use::List && scope.reaches_into(path))
+        });
         let grant = || needs(&format!("files: {{{key}: [{:?}]}}", self.agent.workspace.dirs.places.short(&real)));
         let is_absent = || purpose != Use::Write && real.symlink_metadata().is_err();
         let refusal = if is_granted && is_absent() {
@@ -172,7 +191,9 @@ impl Host for State {
         let (folder, mut paths) = self.use_file(&path, Use::List, "list", list)?;
         paths.sort();
         let scopes = self.scopes(Use::List);
-        let sees_all = scopes.iter().any(|scope| scope.covers(&folder));
+        // A folder that no scope reaches into was granted by the link that leads to it.
+        let sees_all =
+            scopes.iter().any(|scope| scope.covers(&folder)) || !scopes.iter().any(|scope| scope.reaches_into(&folder));
         let entry = |path: PathBuf| {
             let is_directory = path.is_dir();
             let is_shown =

@@ -65,15 +65,12 @@ impl State {
         self.require(self.plugin.capabilities().restrict, attempt, "restrict")
     }
 
-    /// A file that a guard asks for by name is taken to hold its rules.
     fn publish_wishes(&mut self) {
-        let (workspace, files) = (&self.agent.workspace, &self.plugin.capabilities().files);
-        if self.wishes.rule_files.is_empty() {
-            let named = files.read.iter().filter(|pattern| !pattern.contains('*'));
-            self.wishes.rule_files =
-                named.map(|file| workspace::real_path(&workspace.dirs.places.absolute(file))).collect();
+        let workspace = &self.agent.workspace;
+        self.wishes.rule_files = self.plugin.package.rule_files(&workspace.dirs);
+        if !self.wishes.rule_files.is_empty() || !self.wishes.policies.is_empty() {
+            workspace.confinement.policies.set(self.plugin.name(), self.wishes.clone());
         }
-        workspace.confinement.policies.set(self.plugin.name(), self.wishes.clone());
     }
 
     fn refusal(&self, reason: &str, then: Then) -> Refusal {
@@ -85,6 +82,10 @@ impl Host for State {
     fn on_tool_call(&mut self) -> Result<Handle> {
         self.may_restrict("judge tool calls")?;
         self.plugin.books.lock().is_guard = true;
+        // After a reload, the policies of the guard's last instance stay until it has made its own.
+        if !self.agent.workspace.confinement.policies.has(self.plugin.name()) {
+            self.publish_wishes();
+        }
         Ok(self.plugin.subscribe(Topic::ToolCall))
     }
 

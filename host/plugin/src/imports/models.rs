@@ -14,7 +14,7 @@ impl State {
 
 impl Host for State {
     fn available(&mut self) -> Result<Vec<String>> {
-        self.may_use_models().map(|()| self.agent.registry.available().iter().map(Model::reference).collect())
+        self.may_use_models().map(|()| self.agent.registry().available().iter().map(Model::reference).collect())
     }
 
     fn complete(&mut self, CompletionRequest { model, system, prompt }: CompletionRequest) -> Result<Handle> {

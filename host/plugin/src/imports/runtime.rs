@@ -87,7 +87,7 @@ impl Host for State {
             agent_dir: text(&workspace.dirs.agent),
             temp_dir: text(&real_path(&workspace.dirs.places.cwd.join(std::env::temp_dir()))),
             mode: self.plugins.options.mode,
-            has_ui: self.agent.screen.interactive,
+            has_ui: self.agent.screen.is_attended(),
             project_trusted: workspace.trusted,
         }
     }

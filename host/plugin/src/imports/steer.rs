@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use pihost_agent::ToolChoice;
 use pihost_agent::{self as agent, Event, Level};
 use pihost_config::{Skill, Template};
 use pihost_model::{Block, Message, now_ms};
@@ -25,6 +26,16 @@ impl From<Delivery> for agent::Delivery {
 }
 
 impl State {
+    fn choose_tools(&mut self, names: Vec<String>, choice: fn(Vec<String>) -> ToolChoice) -> Result<()> {
+        self.may_steer("choose the active tools", 0)?;
+        let all = self.agent.offers().all_tools();
+        if let Some(unknown) = names.iter().find(|name| all.iter().all(|tool| tool.spec.name != **name)) {
+            return Err(invalid(format!("there is no tool {:?}", label(unknown))));
+        }
+        self.tool_choice = Some(self.agent.offers().choices.add(choice(names)));
+        Ok(())
+    }
+
     /// `bytes` is the size of what it hands over.
     fn may_steer(&mut self, attempt: &str, bytes: usize) -> Result<()> {
         self.require(self.plugin.capabilities().steer, attempt, "steer")?;
@@ -90,7 +101,7 @@ impl Host for State {
             details: message.details.as_deref().map(parse_json).transpose()?,
             timestamp: now_ms(),
         };
-        self.agent.enqueue(Message::Custom(message), delivery.into()).map_err(failed)
+        self.agent.enqueue(Message::Custom(message), delivery.into()).map(drop).map_err(failed)
     }
 
     fn add_prompt(&mut self, name: String, template: String) -> Result<()> {
@@ -111,21 +122,18 @@ impl Host for State {
     fn add_skill(&mut self, text: String) -> Result<()> {
         self.may_steer("add a skill", text.len())?;
         // The model reads a skill from a file. A name made from the text keeps the system prompt stable.
-        let folder = self.agent.workspace.dirs.cache.join("skills").join(&digest(text.as_bytes())[..16]);
+        let folder = self.agent.workspace.dirs.skill_cache().join(&digest(text.as_bytes())[..16]);
         let path = folder.join(self.plugin.name()).join("SKILL.md");
         write_in_place(&path, text.as_bytes()).map_err(failed)?;
         self.offer_skill(&path, &text)
     }
 
     fn set_active_tools(&mut self, names: Vec<String>) -> Result<()> {
-        self.may_steer("choose the active tools", 0)?;
-        let mut offers = self.agent.offers();
-        let all = offers.all_tools();
-        if let Some(unknown) = names.iter().find(|name| all.iter().all(|tool| tool.spec.name != **name)) {
-            return Err(invalid(format!("there is no tool {:?}", label(unknown))));
-        }
-        offers.chosen_tools = Some(names);
-        Ok(())
+        self.choose_tools(names, ToolChoice::Exactly)
+    }
+
+    fn add_active_tools(&mut self, names: Vec<String>) -> Result<()> {
+        self.choose_tools(names, ToolChoice::Also)
     }
 
     fn set_model(&mut self, pattern: String) -> Result<()> {
@@ -177,7 +185,8 @@ impl Host for State {
         self.may_steer("start a new session", 0)?;
         let agent = self.agent.clone();
         self.later(async move {
-            agent.new_session().await?;
+            agent.idle().await;
+            agent.new_session(None).await?;
             match first_prompt {
                 Some(text) => agent.send_prompt(&text, Vec::new(), agent::Delivery::Steer).await,
                 None => Ok(()),
@@ -191,7 +200,7 @@ impl Host for State {
         let plugins = self.plugins.clone();
         self.later(async move {
             plugins.agent.idle().await;
-            plugins.reload(None).await
+            plugins.reload_everything().await
         });
         Ok(())
     }

@@ -79,7 +79,7 @@ fn checked(given: types::ToolOutput) -> Result<ToolOutput> {
         );
     }
     let details = given.details.as_deref().map(parse_json).transpose()?;
-    Ok(ToolOutput { content, details, is_error: given.is_error, terminate: given.terminate })
+    Ok(ToolOutput { structured: None, content, details, is_error: given.is_error, terminate: given.terminate })
 }
 
 impl State {

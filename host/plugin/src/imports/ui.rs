@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{Result, State, invalid, label, view};
 use crate::bindings::wit::types::Level;
 use crate::bindings::wit::ui::{Host, KeyPress, Node, Question, RenderRequest, Slot};
-use crate::plugin::{Entry, Handle, MailKind, TaskKind, Topic};
+use crate::plugin::{Entry, Handle, MailKind, Plugin, TaskKind, Topic};
 use crate::request::Answer;
 
 const MAX_VIEWS: usize = 64;
@@ -39,12 +39,19 @@ impl State {
     /// Subscribes a renderer, and has it draw what is already in the transcript.
     fn add_renderer(&mut self, topic: Topic) -> Handle {
         let handle = self.plugin.subscribe(topic.clone());
-        let recent: Vec<_> = self.agent.session().messages().rev().take(REDRAWN_MESSAGES).cloned().collect();
+        self.plugin.redraw_history(handle, &topic);
+        handle
+    }
+}
+
+impl Plugin {
+    pub(crate) fn redraw_history(self: &Arc<Self>, handle: Handle, topic: &Topic) {
+        let recent: Vec<_> = self.agent.session().context().iter().rev().take(REDRAWN_MESSAGES).cloned().collect();
         for (at, message) in recent.iter().enumerate() {
             let output = || ToolOutput::from(&**message);
-            match (&**message, &topic) {
+            match (&**message, topic) {
                 (Message::Custom(custom), Topic::RenderMessage(kind)) if custom.custom_type == *kind => {
-                    self.plugin.render(handle, &Rendering::key(message), &Value::Null, Some(&output()));
+                    self.render(handle, &Rendering::key(message), &Value::Null, Some(&output()));
                 }
                 (Message::ToolResult(result), Topic::RenderTool(name)) if result.tool_name == *name => {
                     let replies = recent[at..].iter().filter_map(|earlier| {
@@ -53,13 +60,12 @@ impl State {
                     if let Some(call) =
                         replies.flat_map(|reply| reply.calls()).find(|call| call.id == result.tool_call_id)
                     {
-                        self.plugin.render(handle, &call.id, &call.arguments, Some(&output()));
+                        self.render(handle, &call.id, &call.arguments, Some(&output()));
                     }
                 }
                 _ => {}
             }
         }
-        handle
     }
 }
 
@@ -140,7 +146,7 @@ impl Host for State {
         };
         let overlay =
             Arc::new(Overlay { owner: self.plugin.name().into(), view: Mutex::new(view), on_key: Box::new(on_key) });
-        if self.agent.screen.interactive {
+        if self.agent.screen.audience == pihost_agent::Audience::Terminal {
             self.agent.screen.change().overlays.push(Arc::downgrade(&overlay));
         } else {
             (overlay.on_key)("closed".into(), None);

@@ -2,6 +2,8 @@ set dotenv-load
 set positional-arguments
 
 target := absolute_path(env("CARGO_TARGET_DIR", "target"))
+pihost := target / "release/pihost"
+open-stacks := quote(justfile_directory() / "scripts/open-stacks.sh") + " " + quote(pihost)
 guests := "plugins examples tests/plugins sdk-guest/rust/sdk sdk-guest/rust/template"
 
 [private]
@@ -11,7 +13,7 @@ default:
 # Build pihost, and start it in the folder that you are in
 [no-cd]
 run *args: build
-    @exec "{{ target }}/release/pihost" "$@"
+    @exec "{{ pihost }}" "$@"
 
 # Build target/release/pihost, with the bundled plugins inside it
 build:
@@ -19,7 +21,7 @@ build:
 
 # Write each bundled plugin to target/plugins/NAME.wasm
 plugins: build
-    @"{{ target }}/release/pihost" plugin export "{{ target }}/plugins"
+    @"{{ pihost }}" plugin export "{{ target }}/plugins"
 
 # Run every test, or those whose names match
 test *filter:
@@ -41,8 +43,12 @@ fmt:
 
 # Measure what plugins cost. The argument is an optional damage-control rules file
 bench rules="": build
-    "{{ target }}/release/pihost" plugin build examples/ask-before-push
+    "{{ pihost }}" plugin build examples/ask-before-push
     cargo bench --bench plugins -- "$PWD/examples/ask-before-push/ask-before-push.wasm" {{ if rules == "" { "" } else { quote(absolute_path(rules)) } }}
+
+# Draw docs/screenshot.svg from the real program. --help lists other screens, sizes and themes
+screenshot *args: build
+    @scripts/screenshot.py "{{ pihost }}" "$@"
 
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:
@@ -57,3 +63,83 @@ cargo-component:
 # Rewrite the model catalogue from a release of @earendil-works/pi-ai
 refresh-models version:
     scripts/refresh_models.py "$1"
+
+# Open each of these stacks in a new tmux or terminal window: `open minimal tilldone`
+[group("stacks"), no-cd]
+open +stacks: build
+    @{{ open-stacks }} "$@"
+
+# Open every stack, each in a window of its own
+[group("stacks"), no-cd]
+all: build
+    @{{ open-stacks }} --all
+
+# A one-line footer with a context meter
+[group("stacks"), no-cd]
+ext-minimal *args: build
+    @exec "{{ pihost }}" --plugin ext-minimal "$@"
+
+# No footer: only the conversation and the editor
+[group("stacks"), no-cd]
+ext-pure-focus *args: build
+    @exec "{{ pihost }}" --plugin ext-pure-focus "$@"
+
+# A two-line footer with tokens, cost and calls per tool
+[group("stacks"), no-cd]
+ext-tool-counter *args: build
+    @exec "{{ pihost }}" --plugin ext-tool-counter "$@"
+
+# Calls per tool, above the editor
+[group("stacks"), no-cd]
+ext-tool-counter-widget *args: build
+    @exec "{{ pihost }}" --plugin ext-tool-counter-widget "$@"
+
+# Declare the session's purpose before any prompt runs
+[group("stacks"), no-cd]
+ext-purpose-gate *args: build
+    @exec "{{ pihost }}" --plugin ext-purpose-gate "$@"
+
+# No work without a started task
+[group("stacks"), no-cd]
+ext-tilldone *args: build
+    @exec "{{ pihost }}" --plugin ext-tilldone "$@"
+
+# Switch persona with /system
+[group("stacks"), no-cd]
+ext-system-select *args: build
+    @exec "{{ pihost }}" --plugin ext-system-select "$@"
+
+# Commands and skills from .claude, .gemini and .codex
+[group("stacks"), no-cd]
+ext-cross-agent *args: build
+    @exec "{{ pihost }}" --plugin ext-cross-agent "$@"
+
+# A timeline of the session, with /replay
+[group("stacks"), no-cd]
+ext-session-replay *args: build
+    @exec "{{ pihost }}" --plugin ext-session-replay "$@"
+
+# Try themes with /theme, Ctrl+X and Ctrl+Q
+[group("stacks"), no-cd]
+ext-theme-cycler *args: build
+    @exec "{{ pihost }}" --plugin ext-theme-cycler "$@"
+
+# Let the model ask you several questions at once
+[group("stacks"), no-cd]
+ext-ask-user *args: build
+    @exec "{{ pihost }}" --plugin ext-ask-user "$@"
+
+# A blocked command ends the run
+[group("stacks"), no-cd]
+ext-damage-control *args: build
+    @exec "{{ pihost }}" --plugin ext-damage-control "$@"
+
+# A blocked command is refused, and the run goes on
+[group("stacks"), no-cd]
+ext-damage-control-continue *args: build
+    @exec "{{ pihost }}" --plugin ext-damage-control-continue "$@"
+
+# Approve each write and command
+[group("stacks"), no-cd]
+ext-permissions *args: build
+    @exec "{{ pihost }}" --plugin ext-permissions "$@"

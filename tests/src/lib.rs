@@ -3,19 +3,24 @@
 //!
 //! `PIHOST` names the binary to test. Without it, the debug binary is built.
 
+mod feed;
 mod project;
 mod pty;
 mod server;
+mod tmux;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use feed::Feed;
 pub use project::{Project, Run};
 pub use pty::Pty;
 pub use serde_json::{Value, json};
 pub use server::{Reply, Request, Server, call, calls, say};
+pub use tmux::Tmux;
+pub use vt100::Color;
 
 /// Long enough for a first compile on a busy machine. It bounds a hang; it never measures speed.
 const PATIENCE: Duration = Duration::from_secs(120);

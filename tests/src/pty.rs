@@ -32,6 +32,11 @@ fn whole_frames(output: &[u8]) -> usize {
     last(b"\x1b[?2026h").filter(|start| last(b"\x1b[?2026l") < Some(*start)).unwrap_or(output.len())
 }
 
+fn locate(screen: &str, text: &str) -> Option<(u16, u16)> {
+    let mut rows = (0..).zip(screen.lines());
+    rows.find_map(|(number, row)| Some((number, row[..row.find(text)?].chars().count().try_into().unwrap())))
+}
+
 impl Pty {
     pub fn start(mut command: Command, columns: u16, rows: u16) -> Self {
         let master = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
@@ -65,6 +70,43 @@ impl Pty {
     /// The rows on the screen.
     pub fn screen(&self) -> String {
         self.seen.lock().unwrap().0.screen().rows(0, u16::MAX).map(|row| row.trim_end().to_owned() + "\n").collect()
+    }
+
+    /// The rows that have scrolled off the top, and then the screen.
+    pub fn history(&self) -> String {
+        let mut screen = self.seen.lock().unwrap().0.screen().clone();
+        let mut rows = Vec::new();
+        for offset in (1..=screen.scrollback_len()).rev() {
+            screen.set_scrollback(offset);
+            rows.extend(screen.rows(0, u16::MAX).next());
+        }
+        screen.set_scrollback(0);
+        rows.into_iter().chain(screen.rows(0, u16::MAX)).map(|row| row.trim_end().to_owned() + "\n").collect()
+    }
+
+    /// The row and column at which the screen first shows `text`. The characters before it must be narrow.
+    #[track_caller]
+    pub fn position(&self, text: &str) -> (u16, u16) {
+        locate(&self.wait_for(text), text).unwrap()
+    }
+
+    /// The first cell of `text`, for its colours, once the screen shows it.
+    #[track_caller]
+    pub fn cell(&self, text: &str) -> vt100::Cell {
+        let mut cell = None;
+        wait_until(&format!("the screen shows {text:?}"), || {
+            let seen = self.seen.lock().unwrap();
+            let rows = seen.0.screen().rows(0, u16::MAX).collect::<Vec<_>>().join("\n");
+            cell = locate(&rows, text).and_then(|(row, column)| seen.0.screen().cell(row, column).cloned());
+            cell.is_some()
+        });
+        cell.unwrap()
+    }
+
+    /// Whether some row was too wide, so that the terminal had to wrap it.
+    pub fn has_overflowed(&self) -> bool {
+        let seen = self.seen.lock().unwrap();
+        (0..seen.0.screen().size().0.get()).any(|row| seen.0.screen().row_wrapped(row))
     }
 
     /// Everything written to the terminal so far, escape sequences included.
@@ -105,6 +147,11 @@ impl Pty {
     #[track_caller]
     pub fn send(&self, keys: &str) {
         self.wait_for_screen("raw mode", |_| !self.echoes());
+        self.send_at_once(keys);
+    }
+
+    /// Types keys for whichever program has the terminal.
+    pub fn send_at_once(&self, keys: &str) {
         (&self.master).write_all(keys.as_bytes()).unwrap();
     }
 

@@ -19,5 +19,6 @@ mod permissions;
 mod providers;
 mod recordings;
 mod sessions;
+mod stacks;
 mod terminal;
 mod themes;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use pihost_agent::{Agent, CallToJudge, Screen, Setup};
+use pihost_agent::{Agent, Audience, CallToJudge, Screen, Setup};
 use pihost_config::{Dirs, Theme};
 use pihost_plugin::{Library, Mode, Options, Plugins, finish_component};
 use pihost_workspace::shell;
@@ -27,9 +27,9 @@ fn median(mut samples: Vec<Duration>) -> Duration {
 
 /// An agent with these plugins, and how long they took to load.
 async fn load(dirs: &Dirs, files: &[PathBuf]) -> Result<(Arc<Agent>, Duration)> {
-    let screen = Screen::new(false, Theme::built_in("dark").context("no dark theme")?);
+    let screen = Screen::new(Audience::Nobody, Theme::usual(false));
     let (agent, _events) = Agent::new(Setup::scripted(dirs.clone(), Arc::default(), screen)?);
-    let (library, started) = (Library::new(&[])?, Instant::now());
+    let (library, started) = (Library::new(&[], "")?, Instant::now());
     let packages = files.iter().map(|file| library.open(file)).collect::<Result<Vec<_>>>()?;
     let granted = packages.iter().map(|package| package.name().into()).collect();
     Plugins::start(&agent, Options { granted, ..Options::new(library, Mode::Print) }, packages).1.await?;

@@ -126,6 +126,7 @@ pub(crate) struct State {
     pub queues: Queues,
     pub is_compacting: bool,
     pub awaits_retry: bool,
+    pub lists_run_messages: bool,
     /// The abort switch of the user's own commands.
     pub user_commands: CancellationToken,
 }
@@ -144,7 +145,7 @@ impl Agent {
         let Setup { workspace, configuration, screen, registry, provider, model, thinking, session, shelf, tools } =
             setup;
         let (events, receiver) = mpsc::unbounded_channel();
-        let (scope, queues, is_compacting, awaits_retry, user_commands) = Default::default();
+        let (scope, queues, is_compacting, awaits_retry, lists_run_messages, user_commands) = Default::default();
         let agent = Arc::new(Self {
             workspace,
             screen,
@@ -159,6 +160,7 @@ impl Agent {
                 queues,
                 is_compacting,
                 awaits_retry,
+                lists_run_messages,
                 user_commands,
             }),
             applied: Mutex::default(),
@@ -249,6 +251,11 @@ impl Agent {
         if self.state.lock().awaits_retry {
             self.abort();
         }
+    }
+
+    /// Has [`Event::AgentEnd`] list the run's messages.
+    pub fn list_run_messages(&self) {
+        self.state.lock().lists_run_messages = true;
     }
 
     pub fn is_compacting(&self) -> bool {

@@ -117,6 +117,10 @@ impl Agent {
         Ok(())
     }
 
+    pub fn context_files(&self) -> Vec<std::path::PathBuf> {
+        self.applied.lock().prompt.context_files.iter().map(|file| file.path.clone()).collect()
+    }
+
     pub(crate) fn prompt_sections(&self) -> Vec<Section> {
         let (sources, offers) = (self.applied.lock().prompt.clone(), self.offers());
         sections(&sources, &offers.active_tools(), &offers.all_skills(), &self.workspace.dirs.places.cwd)

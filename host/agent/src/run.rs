@@ -25,8 +25,8 @@ struct Run<'a> {
     cancel: &'a CancellationToken,
     /// The system prompt, if a plugin has rewritten it for this run.
     system: Option<String>,
-    /// What has been added since the last `agent_start`.
-    messages: Vec<Arc<Message>>,
+    /// What has been added since the last `agent_start`. `None` once its `agent_end` has been sent.
+    messages: Option<Vec<Arc<Message>>>,
     retries: u32,
     cut_off_replies: u32,
     /// Whether the context has been compacted since the model last answered.
@@ -48,23 +48,20 @@ impl Agent {
             agent: &self,
             cancel,
             system: None,
-            messages: Vec::new(),
+            messages: None,
             retries: 0,
             cut_off_replies: 0,
             just_compacted: false,
         };
         run.compact_if_full().await;
-        self.emit(Event::AgentStart);
-        let outcome = run.turns().await.unwrap_or_else(|error| Outcome::Failed(format!("{error:#}")));
-        self.requeue_opening();
-        run.end_attempt(false);
-        if run.retries > 0 {
-            let final_error =
-                if let Outcome::Failed(error) = &outcome { error.clone() } else { "Retry cancelled".into() };
-            self.emit(Event::AutoRetryEnd { success: false, attempt: run.retries, final_error: Some(final_error) });
-        }
-        if outcome == Outcome::Completed {
+        let mut outcome = run.attempts().await;
+        while outcome == Outcome::Completed {
             run.compact_if_full().await;
+            // What was sent during that compaction is still to be answered.
+            if !self.has_waiting() {
+                break;
+            }
+            outcome = run.attempts().await;
         }
         claim.parked = outcome != Outcome::Completed;
         self.emit(Event::AgentSettled { aborted: matches!(outcome, Outcome::Aborted | Outcome::Halted(_)), outcome });
@@ -89,6 +86,18 @@ impl Agent {
 }
 
 impl Run<'_> {
+    async fn attempts(&mut self) -> Outcome {
+        self.start_attempt();
+        let outcome = self.turns().await.unwrap_or_else(|error| Outcome::Failed(format!("{error:#}")));
+        self.agent.requeue_opening();
+        self.end_attempt(false);
+        if self.retries > 0 {
+            let why = if let Outcome::Failed(error) = &outcome { error.clone() } else { "Retry cancelled".into() };
+            self.agent.emit(Event::AutoRetryEnd { success: false, attempt: self.retries, final_error: Some(why) });
+        }
+        outcome
+    }
+
     async fn turns(&mut self) -> Result<Outcome> {
         let (agent, mut next, mut is_first) = (self.agent, Next::Rest, true);
         loop {
@@ -145,8 +154,22 @@ impl Run<'_> {
         self.agent.session().system().patch_to(wanted).map(Message::System)
     }
 
+    fn start_attempt(&mut self) {
+        self.messages = Some(Vec::new());
+        self.agent.emit(Event::AgentStart);
+    }
+
     fn end_attempt(&mut self, will_retry: bool) {
-        self.agent.emit(Event::AgentEnd { messages: std::mem::take(&mut self.messages), will_retry });
+        if let Some(messages) = self.messages.take() {
+            self.agent.emit(Event::AgentEnd { messages, will_retry });
+        }
+    }
+
+    /// Keeping them all costs memory in a long run, so it is done only for a front end that has asked.
+    fn remember(&mut self, added: &[Arc<Message>]) {
+        if let Some(messages) = self.messages.as_mut().filter(|_| self.agent.state.lock().lists_run_messages) {
+            messages.extend_from_slice(added);
+        }
     }
 
     /// Takes the failed reply at the leaf out of the context, for any program that reads the session.
@@ -163,7 +186,7 @@ impl Run<'_> {
 
     fn record(&mut self, message: Message) -> Result<Arc<Message>> {
         let message = self.agent.record(message)?;
-        self.messages.push(message.clone());
+        self.remember(std::slice::from_ref(&message));
         Ok(message)
     }
 
@@ -191,7 +214,7 @@ impl Run<'_> {
         let batch = self.agent.run_calls(reply, self.cancel).await?;
         let was_cut_off = reply.stop_reason == StopReason::Length;
         self.cut_off_replies = if was_cut_off { self.cut_off_replies + 1 } else { 0 };
-        self.messages.extend(batch.results.iter().cloned());
+        self.remember(&batch.results);
         let had_calls = !batch.results.is_empty();
         self.agent.emit(Event::TurnEnd { message, tool_results: batch.results });
         Ok(match batch.halted {
@@ -280,7 +303,9 @@ impl Run<'_> {
             self.end_attempt(false);
             self.hide_failure()?;
             let compacted = agent.compact_claimed("overflow", None, self.cancel).await;
-            agent.emit(Event::AgentStart);
+            if compacted.is_ok() {
+                self.start_attempt();
+            }
             if let Some(why) = compacted.err().filter(|_| !self.cancel.is_cancelled()) {
                 bail!(
                     "{error} (compacting did not help: {why:#}). Start a new session, or use a model with a larger window."
@@ -301,7 +326,9 @@ impl Run<'_> {
         agent.state.lock().awaits_retry = true;
         self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
         agent.state.lock().awaits_retry = false;
-        agent.emit(Event::AgentStart);
+        if !self.cancel.is_cancelled() {
+            self.start_attempt();
+        }
         Ok(Next::Continue)
     }
 }

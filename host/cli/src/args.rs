@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgGroup, CommandFactory, Parser, ValueEnum};
 use pihost_model::ThinkingLevel;
 use pihost_plugin::{FlagType, Manifest, Package};
@@ -92,8 +93,8 @@ pub struct Args {
     /// The key for this run
     #[arg(long, value_name = "KEY", requires = "which_model", help_heading = "Model")]
     pub api_key: Option<String>,
-    /// off, minimal, low, medium, high, xhigh or max
-    #[arg(long, value_name = "LEVEL", help_heading = "Model")]
+    /// How hard the model thinks
+    #[arg(long, value_name = "LEVEL", ignore_case = true, value_parser = thinking_levels(), help_heading = "Model")]
     pub thinking: Option<ThinkingLevel>,
     /// List the models that have a key, and exit
     #[arg(long, value_name = "SEARCH", num_args = 0..=1, default_missing_value = "", help_heading = "Model")]
@@ -333,6 +334,10 @@ impl Invocation {
         let values = declared.into_keys().filter_map(given).map(|(value, name)| (name, value)).collect();
         Ok((clap::FromArgMatches::from_arg_matches(&matches)?, values))
     }
+}
+
+fn thinking_levels() -> impl TypedValueParser<Value = ThinkingLevel> {
+    PossibleValuesParser::new(ThinkingLevel::ALL.map(ThinkingLevel::name)).try_map(|name| name.parse())
 }
 
 fn long_names(flag: &Arg) -> impl Iterator<Item = &str> {

@@ -89,6 +89,7 @@ pub async fn run(auth: Auth, before: &Args) -> Result<u8> {
     let dirs = Dirs::discover(auth.agent_dir.as_deref().or(before.agent_dir.as_deref()))?;
     match auth.action {
         Action::Login { provider, .. } => {
+            provider.iter().try_for_each(|name| load_registry(&dirs)?.provider_named(name).map(drop))?;
             ensure!(
                 has_terminal(),
                 "logging in needs a terminal. Without one, set the provider's variable, or pass --api-key"

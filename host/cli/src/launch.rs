@@ -309,7 +309,12 @@ fn tool_selection(args: &Args, settings: &Settings) -> Result<ToolSelection> {
     if plain.iter().chain(&adjustments).any(|name| name.trim_start_matches('+') == "codemode") {
         bail!("pihost does not have Pi's codemode tool. Leave it out of --tools.");
     }
-    let defaults = settings.default_tools.iter().cloned().chain(args.no_builtin_tools.then(Vec::new));
+    let defaults = settings
+        .inherited_tools
+        .iter()
+        .chain(&settings.default_tools)
+        .cloned()
+        .chain(args.no_builtin_tools.then(Vec::new));
     Ok(ToolSelection {
         only: (args.no_tools || !args.tools.is_empty() && adjustments.is_empty()).then_some(plain),
         defaults: defaults.chain((!adjustments.is_empty()).then_some(adjustments)).collect(),

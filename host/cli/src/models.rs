@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pihost_agent::text::without_controls;
 use pihost_config::Settings;
 use pihost_model::{Model, Registry, ThinkingLevel};
@@ -25,12 +25,13 @@ pub fn choose(
     warnings: &mut Vec<String>,
 ) -> Result<Option<(Arc<Model>, ThinkingLevel)>> {
     let scope = if args.models.is_empty() { &settings.enabled_models } else { &args.models };
-    let named = args.model.as_ref().or(args.models.first().filter(|_| args.api_key.is_some()));
     let in_scope = || {
         let scoped: Vec<_> = scope.iter().flat_map(|pattern| registry.matching(pattern)).collect();
         let is_default = |model: &Model| Some(&model.id) == settings.default_model.as_ref() && args.models.is_empty();
         scoped.iter().find(|(model, _)| is_default(model)).or(scoped.first()).cloned()
     };
+    // With --api-key, a model that has no other key counts too.
+    let named = args.model.as_ref().or(args.models.first().filter(|_| args.api_key.is_some() && in_scope().is_none()));
     let (model, suffix) = match (named, &args.provider) {
         (None, None)
             if session.model().is_none()
@@ -92,20 +93,22 @@ pub fn list(registry: &Registry, search: &str) -> Result<()> {
         bail!(NO_CREDENTIALS);
     }
     models.retain(|model| model.reference().to_lowercase().contains(&search.to_lowercase()));
-    let width = models
-        .iter()
-        .map(|model| model.reference().len())
-        .max()
-        .with_context(|| format!("no model that has a key matches \"{search}\""))?;
-    let mut out = io::BufWriter::new(io::stdout());
-    writeln!(out, "{:width$}  context  max-out  thinking  images  $/M in  $/M out", "model")?;
-    for model in models {
-        let [context, output] = [model.context_window, model.max_tokens].map(|tokens| format!("{}K", tokens / 1000));
+    ensure!(!models.is_empty(), "no model that has a key matches \"{search}\"");
+    let widest = |field: fn(&Model) -> &str| models.iter().map(|model| field(model).len()).max().unwrap_or(0).max(8);
+    let (providers, ids, mut out) =
+        (widest(|model| &model.provider), widest(|model| &model.id), io::BufWriter::new(io::stdout()));
+    writeln!(out, "{:providers$}  {:ids$}  context  max-out  thinking  images  $/M in  $/M out", "provider", "model")?;
+    for model in &models {
+        let count = |tokens: u64| {
+            let (unit, letter) = if tokens >= 1_000_000 { (1e6, 'M') } else { (1e3, 'K') };
+            format!("{}{letter}", (tokens as f64 / unit * 10.0).round() / 10.0)
+        };
+        let [context, output] = [model.context_window, model.max_tokens].map(count);
         let [thinking, images] = [model.reasoning, model.sees_images()].map(|has| if has { "yes" } else { "no" });
-        let (name, cost) = (without_controls(&model.reference()).into_owned(), model.cost);
+        let ([provider, id], cost) = ([&model.provider, &model.id].map(|name| without_controls(name)), &model.cost);
         writeln!(
             out,
-            "{name:width$}  {context:>7}  {output:>7}  {thinking:8}  {images:6}  {:6.2}  {:7.2}",
+            "{provider:providers$}  {id:ids$}  {context:7}  {output:7}  {thinking:8}  {images:6}  {:6.2}  {:7.2}",
             cost.input, cost.output
         )?;
     }

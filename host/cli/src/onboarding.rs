@@ -47,7 +47,7 @@ pub async fn offer(terminal: &mut Terminal, dirs: &Dirs, http: &Http) -> Result<
 
 /// Gives the provider, if a key was saved.
 pub async fn take_key(terminal: &mut Terminal, dirs: &Dirs, provider: Option<&str>) -> Result<Option<String>> {
-    pihost_tui::take_key(dirs, &load_registry(dirs)?, provider, async |dialog| terminal.ask(dialog).await).await
+    pihost_tui::take_key(dirs, &load_registry(dirs)?, provider, pihost_tui::Asker::Terminal(terminal)).await
 }
 
 async fn take_server(terminal: &mut Terminal, dirs: &Dirs, http: &Http) -> Result<bool> {

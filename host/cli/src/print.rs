@@ -27,6 +27,7 @@ pub struct Printer {
     last_reply: Option<Arc<Message>>,
     outcome: Outcome,
     quit: bool,
+    has_shown_error: bool,
 }
 
 /// Unlike `eprintln!`, it does not panic when nobody is reading.
@@ -36,7 +37,14 @@ pub fn to_stderr(line: &str) {
 
 impl Printer {
     pub fn new(style: Style) -> Self {
-        Self { style, out: BufWriter::new(io::stdout()), last_reply: None, outcome: Outcome::Completed, quit: false }
+        Self {
+            style,
+            out: BufWriter::new(io::stdout()),
+            last_reply: None,
+            outcome: Outcome::Completed,
+            quit: false,
+            has_shown_error: false,
+        }
     }
 
     /// Runs each prompt to its end, and stops at the first that fails.
@@ -47,6 +55,7 @@ impl Printer {
         prompts: Vec<Prompt>,
     ) -> Result<u8> {
         if self.style == Style::Json {
+            agent.list_run_messages();
             writeln!(self.out, "{}", serde_json::json!(agent.session().header()))?;
         }
         for Prompt { text, images } in prompts {
@@ -63,7 +72,9 @@ impl Printer {
                 Outcome::Halted(why) | Outcome::Failed(why) => bail!(why.clone()),
             }
         }
-        let Some(Message::Assistant(reply)) = self.last_reply.as_deref() else { return Ok(0) };
+        let Some(Message::Assistant(reply)) = self.last_reply.as_deref() else {
+            return Ok(self.has_shown_error.into());
+        };
         for text in reply
             .content
             .iter()
@@ -122,6 +133,7 @@ impl Printer {
             let is_in_reply = matches!(self.last_reply.as_deref(), Some(Message::Assistant(reply)) if reply.failed());
             return crate::rpc::own_line(event, is_in_reply).iter().try_for_each(|line| writeln!(self.out, "{line}"));
         }
+        self.has_shown_error |= matches!(event, Event::Notice { level: Level::Error, .. });
         let aside = |source: &str, text: &str| to_stderr(&without_controls(&format!("{source}: {text}")));
         match event {
             Event::MessageEnd { message } => {

@@ -41,8 +41,10 @@ impl Default for Input {
                         Err("the line is longer than 256 MiB".into())
                     }
                     Ok(_) if line.trim_ascii().is_empty() => continue,
-                    Ok(_) => serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line))
-                        .map_err(|error| error.to_string()),
+                    Ok(_) => serde_json::from_slice(&pihost_session::without_lone_surrogates(
+                        line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line),
+                    ))
+                    .map_err(|error| error.to_string()),
                 };
                 let _ = sender.send(parsed);
             }
@@ -59,6 +61,7 @@ pub async fn serve(
     printer: &mut Printer,
 ) -> Result<Option<PathBuf>> {
     let (mut lines, mut client, mut running) = (input.0.lock().await, ui::Client::default(), JoinSet::new());
+    agent.list_run_messages();
     loop {
         if events.is_empty() {
             printer.flush()?;

@@ -1,5 +1,7 @@
 //! The files that say which models there are, and hold their keys.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -22,6 +24,9 @@ pub fn load_registry(dirs: &Dirs) -> Result<Registry> {
 pub fn save_key(dirs: &Dirs, provider: &str, key: &str) -> Result<()> {
     // In that file `$`, and `!` at the start, have meanings of their own.
     let literal = key.trim().replace('$', "$$").replace('!', "$!");
+    if auth_file(dirs).exists() {
+        fs::set_permissions(auth_file(dirs), Permissions::from_mode(0o600)).context("cannot make auth.json private")?;
+    }
     update_json(&auth_file(dirs), |auth| {
         let mut entry = json!({"type": "api_key", "key": literal});
         auth[provider].get("env").into_iter().for_each(|env| entry["env"] = env.clone());

@@ -1,6 +1,6 @@
 //! What one level of settings lists: paths to skills, prompts and themes, and the packages that Pi has installed.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 use globset::GlobBuilder;
@@ -107,11 +107,20 @@ impl Package {
         }
         let remote = source.split_once("://").map(|(_, rest)| rest).or(source.strip_prefix("git:"));
         let Some((host, path)) = remote.and_then(|remote| remote.split_once([':', '/'])) else {
-            return base.absolute(source);
+            return resolve(source, base);
         };
         let (host, path) = (host.rsplit('@').next().unwrap_or(host), path.split(['@', '#']).next().unwrap_or(path));
         Path::new("git").join(host).join(path.trim_matches('/').trim_end_matches(".git"))
     }
+}
+
+/// A path from settings, with `.` and `..` worked out from its text alone, as Pi does.
+pub(crate) fn resolve(written: &str, base: &Places) -> PathBuf {
+    let mut path = PathBuf::new();
+    base.absolute(written)
+        .components()
+        .for_each(|part| if part == Component::ParentDir { _ = path.pop() } else { path.push(part) });
+    path
 }
 
 pub(crate) fn is_glob(entry: &str) -> bool {
@@ -129,7 +138,7 @@ pub(crate) fn matches(pattern: &str, file: &Path, base: &Places) -> bool {
     file.ancestors().take(1 + usize::from(file.ends_with("SKILL.md"))).any(|path| {
         let mut forms =
             [path.strip_prefix(&base.cwd).ok(), path.file_name().map(Path::new), Some(path)].into_iter().flatten();
-        path == base.absolute(pattern) || glob.as_ref().is_some_and(|glob| forms.any(|form| glob.is_match(form)))
+        path == resolve(pattern, base) || glob.as_ref().is_some_and(|glob| forms.any(|form| glob.is_match(form)))
     })
 }
 

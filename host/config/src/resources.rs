@@ -10,7 +10,7 @@ use pihost_workspace::{Places, real_path};
 use crate::dirs::Dirs;
 use crate::front_matter;
 use crate::json::{read_json, read_text};
-use crate::packages::{Kind, Lists, Package, adjusted, is_adjustment, is_glob, matches};
+use crate::packages::{Kind, Lists, Package, adjusted, is_adjustment, is_glob, matches, resolve};
 use crate::template::Template;
 use crate::trust::project_skill_folders;
 
@@ -246,11 +246,11 @@ fn passes(package: &Package, kind: Kind, file: &Path, root: &Places) -> bool {
 /// The files that the paths and globs among `entries` lead to.
 fn files_listed(kind: Kind, entries: &[String], base: &Places) -> Vec<PathBuf> {
     let found = |entry: &String| {
-        let fixed: PathBuf = base.absolute(entry).iter().take_while(|part| !is_glob(&part.to_string_lossy())).collect();
+        let fixed: PathBuf = resolve(entry, base).iter().take_while(|part| !is_glob(&part.to_string_lossy())).collect();
         if !is_glob(entry) {
-            return files_at(kind, &base.absolute(entry));
+            return files_at(kind, &resolve(entry, base));
         }
-        let pattern = base.absolute(entry).to_string_lossy().into_owned();
+        let pattern = resolve(entry, base).to_string_lossy().into_owned();
         let beneath = walk(&fixed).filter(|path| matches(&pattern, path, base));
         beneath.flat_map(|path| files_at(kind, &path)).collect()
     };

@@ -23,6 +23,9 @@ pub struct Settings {
     pub default_thinking_level: ThinkingLevel,
     pub model_thinking_levels: BTreeMap<String, ThinkingLevel>,
     pub default_tools: Option<Vec<String>>,
+    /// The user's `defaultTools`, if the project's are there to adjust them.
+    #[serde(skip)]
+    pub inherited_tools: Option<Vec<String>>,
     pub enabled_models: Vec<String>,
     pub thinking_budgets: BTreeMap<String, u64>,
     steering_mode: Option<QueueMode>,
@@ -208,7 +211,7 @@ impl Settings {
         let mut merged = Value::Object(read_json(&user_file)?);
         merge_json(&mut merged, &Value::Object(read_json(&project_file)?));
         let mut settings = Self::deserialize(merged)?;
-        settings.http_proxy = user.http_proxy;
+        (settings.http_proxy, settings.inherited_tools) = (user.http_proxy, user.default_tools);
         (settings.pihost.pass_env, settings.pihost.reveal) = (user.pihost.pass_env, user.pihost.reveal);
         Ok(settings)
     }

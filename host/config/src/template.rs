@@ -22,8 +22,9 @@ pub struct Template {
 impl Template {
     pub fn parse(name: &str, document: &str) -> Result<Self> {
         let (fields, body) = front_matter::split(document)?;
-        let description =
-            fields.description.unwrap_or_else(|| body.lines().next().unwrap_or_default().chars().take(60).collect());
+        let first = body.lines().next().unwrap_or_default();
+        let cut = first.char_indices().nth(60).map(|(end, _)| format!("{}...", &first[..end]));
+        let description = fields.description.or(cut).unwrap_or(first.into());
         Ok(Self {
             name: name.into(),
             description,

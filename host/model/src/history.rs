@@ -135,7 +135,10 @@ fn describe_run(run: &BashExecution) -> String {
         _ => {}
     }
     if run.truncated {
-        let kept = run.full_output_path.as_ref().map(|path| format!(". Full output: {path}")).unwrap_or_default();
+        let kept = run.full_output_path.as_ref().map(|path| format!(". Full output: {path}"));
+        let kept = kept
+            .or(run.full_output_error.as_ref().map(|why| format!(". Could not save the full output: {why}")))
+            .unwrap_or_default();
         text += &format!("\n\n[Output truncated{kept}]");
     }
     text

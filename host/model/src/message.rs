@@ -96,13 +96,13 @@ pub enum StopReason {
     /// Still streaming; never stored.
     #[default]
     Pending,
-    Stop,
     Length,
     ToolUse,
     Aborted,
     Deferred,
-    #[serde(other)]
     Error,
+    #[serde(other)]
+    Stop,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -131,6 +131,8 @@ pub struct BashExecution {
     pub truncated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub full_output_path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_output_error: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub exclude_from_context: bool,
     pub timestamp: u64,
@@ -288,6 +290,7 @@ pub struct StoredMessage {
     cancelled: Option<bool>,
     truncated: Option<bool>,
     full_output_path: Option<String>,
+    full_output_error: Option<String>,
     exclude_from_context: Option<bool>,
     custom_type: Option<String>,
     display: Option<bool>,
@@ -336,6 +339,7 @@ impl StoredMessage {
                 cancelled: self.cancelled.unwrap_or_default(),
                 truncated: self.truncated.unwrap_or_default(),
                 full_output_path: self.full_output_path,
+                full_output_error: self.full_output_error,
                 exclude_from_context: self.exclude_from_context.unwrap_or_default(),
                 timestamp,
             }),

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::catalogue::{self, PROVIDERS};
 use crate::credentials::{Access, AuthFile, Azure, Environment, KeySource, variables_in};
 use crate::error::{ErrorKind, ModelError};
-use crate::model::{Model, ThinkingLevel};
+use crate::model::{Api, Model, ThinkingLevel};
 
 /// Providers that Pi has, and why pihost does not.
 pub const UNSUPPORTED: &[(&str, &str)] = &[
@@ -51,9 +51,15 @@ struct Patch(Value);
 impl TryFrom<Map<String, Value>> for Patch {
     type Error = String;
 
-    fn try_from(fields: Map<String, Value>) -> Result<Self, String> {
-        for (name, value) in &fields {
-            Model::deserialize(json!({name: value})).map_err(|error| format!("in a model's \"{name}\": {error}"))?;
+    fn try_from(mut fields: Map<String, Value>) -> Result<Self, String> {
+        for (name, value) in &mut fields {
+            // JSON has one kind of number, so `1e6` is as whole as `1000000`.
+            *value = value
+                .as_f64()
+                .filter(|number| number.fract() == 0.0 && *number >= 0.0)
+                .map_or(value.take(), |whole| (whole as u64).into());
+            Model::deserialize(json!({name.as_str(): value}))
+                .map_err(|error| format!("in a model's \"{name}\": {error}"))?;
         }
         Ok(Self(fields.into()))
     }
@@ -174,7 +180,8 @@ impl Registry {
 
     /// Every model whose provider has a key.
     pub fn available(&self) -> Vec<Model> {
-        self.providers().filter(|id| self.is_usable(id)).flat_map(|id| self.models_of(id, None)).collect()
+        let with_keys = self.providers().filter(|id| self.is_usable(id)).flat_map(|id| self.models_of(id, None));
+        with_keys.filter(|model| Api::named(&model.api).is_some()).collect()
     }
 
     pub fn default_model(&self) -> Option<Arc<Model>> {

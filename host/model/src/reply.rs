@@ -21,7 +21,7 @@ pub enum Delta {
     ThinkingEnd { content_index: usize, content: String },
     ToolcallStart { content_index: usize, id: String, tool_name: String },
     ToolcallDelta { content_index: usize, delta: String },
-    ToolcallEnd { content_index: usize, tool_call: ToolCall },
+    ToolcallEnd { content_index: usize, tool_call: Block },
 }
 
 /// Owned by the caller, so that what had arrived is still there after a failure or an abort.
@@ -33,6 +33,8 @@ pub struct Reply<'a> {
     model: &'a Model,
     /// The unfinished blocks by index, with the JSON text so far of those that are calls.
     open: BTreeMap<usize, String>,
+    /// Chat Completions does not say where a block ends, so there the ends are reported last, as Pi reports them.
+    late_ends: Option<BTreeMap<usize, Delta>>,
     report: &'a mut (dyn FnMut(Delta, &Usage) + Send),
 }
 
@@ -45,7 +47,15 @@ impl<'a> Reply<'a> {
             timestamp: now_ms(),
             ..AssistantMessage::default()
         };
-        Self { message, billed: None, price_factor: 1.0, model, open: BTreeMap::new(), report }
+        Self {
+            message,
+            billed: None,
+            price_factor: 1.0,
+            model,
+            open: BTreeMap::new(),
+            late_ends: (model.api == "openai-completions").then(BTreeMap::new),
+            report,
+        }
     }
 
     pub fn message(&self) -> &AssistantMessage {
@@ -174,16 +184,20 @@ impl<'a> Reply<'a> {
                     Err(_) if arguments.trim().is_empty() => {}
                     Err(error) => call.fault = Some(format!("its arguments are not valid JSON ({error})")),
                 }
-                Delta::ToolcallEnd { content_index, tool_call: call.clone() }
+                Delta::ToolcallEnd { content_index, tool_call: Block::ToolCall(call.clone()) }
             }
             Block::Image { .. } => return,
         };
-        (self.report)(end, &self.message.usage);
+        match &mut self.late_ends {
+            Some(ends) => _ = ends.insert(content_index, end),
+            None => (self.report)(end, &self.message.usage),
+        }
     }
 
     fn close_all(&mut self) {
         while let Some((&index, _)) = self.open.first_key_value() {
             self.close(index);
         }
+        self.late_ends.take().into_iter().flatten().for_each(|(_, end)| (self.report)(end, &self.message.usage));
     }
 }

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 pub use entry::{Entry, Header, Record};
 use file::SessionFile;
+pub use load::without_lone_surrogates;
 pub use open::Opened;
 use pihost_model::{Message, SystemMessage, ThinkingLevel, Usage};
 use serde_json::Value;
@@ -167,7 +168,8 @@ impl Session {
             Some((entry.id.as_str(), message))
         });
         let opening = compaction.map(|step| &self.entries[self.branch[step]]).into_iter().flat_map(|entry| {
-            let system = with_system.then(|| Arc::new(Message::System(self.system.clone())));
+            let system = (with_system && self.system != SystemMessage::default())
+                .then(|| Arc::new(Message::System(self.system.clone())));
             system.into_iter().chain(entry.record.said().cloned()).map(|message| (entry.id.as_str(), message))
         });
         opening.chain(kept).collect()

@@ -141,12 +141,23 @@ pub(crate) fn read_entry(line: &[u8]) -> serde_json::Result<(String, Option<Stri
             Some(stored.into_record().unwrap_or(Record::Other)),
         ))
     };
-    match read(line).or_else(|| read(&without_lone_surrogates(line))) {
+    match read(line).or_else(|| read(&mended(line)?)) {
         Some(entry) => Ok(entry),
         // Another program's entry type may use our field names in its own way.
         None => serde_json::from_slice(line)
             .map(|link: Link| (link.id, link.parent_id, (link.r#type != "message").then_some(Record::Other))),
     }
+}
+
+/// Without the two things that JavaScript writes and we cannot hold: half a character, and null for a count that was NaN.
+fn mended(line: &[u8]) -> Option<Vec<u8>> {
+    let mut entry: Value = serde_json::from_slice(&without_lone_surrogates(line)).ok()?;
+    for place in ["/message/usage/cost", "/message/usage", "/usage/cost", "/usage"] {
+        if let Some(Value::Object(counts)) = entry.pointer_mut(place) {
+            counts.retain(|_, count| !count.is_null());
+        }
+    }
+    serde_json::to_vec(&entry).ok()
 }
 
 /// What a line of any version holds, whether or not it has an id.
@@ -155,7 +166,7 @@ pub(crate) fn record_of(line: &[u8]) -> Option<Record> {
 }
 
 /// JavaScript writes half of a surrogate pair when it cuts a string, and Rust's strings cannot hold one.
-pub(crate) fn without_lone_surrogates(line: &[u8]) -> Vec<u8> {
+pub fn without_lone_surrogates(line: &[u8]) -> Vec<u8> {
     let unit =
         |at: usize| u16::from_str_radix(str::from_utf8(line.get(at..at + 6)?.strip_prefix(b"\\u")?).ok()?, 16).ok();
     let (mut mended, mut at) = (line.to_vec(), 0);

@@ -1,139 +1,171 @@
 //! The front end's state, and its loop.
 
-use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use pihost_agent::{Agent, Delivery, Event, Level, Suggestion};
-use pihost_config::Theme;
-use pihost_model::{Delta, Message, text_of};
+use pihost_agent::{Agent, Delivery, Event, Level, Outcome};
+use pihost_config::{ExitOutput, TuiMode};
+use pihost_model::Delta;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, sleep_until};
 
-use crate::cells::Look;
+use crate::appearance::Appearance;
+use crate::bindings::Bindings;
 use crate::completion::Menu;
 use crate::dialog::OpenDialog;
 use crate::editor::Editor;
 use crate::footer::Footer;
+use crate::history::History;
+use crate::input::Timing;
+use crate::overlay::OpenOverlay;
+use crate::picker::{self, Picker};
 use crate::terminal::Terminal;
+use crate::text::code::{self, Patience};
+use crate::text::{Row, clip};
 use crate::transcript::Transcript;
+use crate::{Prompt, Start, outside};
 
 /// The least time between frames that no key asked for.
-const FRAME_INTERVAL: Duration = Duration::from_millis(40);
-const ANIMATION_INTERVAL: Duration = Duration::from_millis(100);
-/// How much of the transcript is left in the terminal on exit.
-const PARTING_ROWS: usize = 1000;
+pub const FRAME_INTERVAL: Duration = Duration::from_millis(33);
+/// For a spinner, and for text that scrolls past too fast to read.
+pub const SLOW_INTERVAL: Duration = Duration::from_millis(100);
+/// How much of the transcript is left in the terminal on exit, and how much of that waits for its colours.
+const PARTING_ROWS: usize = 10_000;
+const COLOURED_PARTING_ROWS: usize = 200;
 
-/// News from the front end's own tasks.
-pub(crate) enum Update {
-    Suggestions {
-        typed: String,
-        items: Vec<Suggestion>,
-    },
-    /// A prompt that did not get in, and goes back to the editor.
-    Returned(String),
+type Job = Box<dyn FnOnce(&mut App) + Send>;
+
+/// How the front end's own tasks reach it.
+#[derive(Clone)]
+pub struct Jobs(UnboundedSender<Job>);
+
+impl Jobs {
+    pub fn send(&self, job: impl FnOnce(&mut App) + Send + 'static) {
+        // A front end that has gone needs no news.
+        let _ = self.0.send(Box::new(job));
+    }
 }
 
 /// What the agent is doing, for the editor's top rule.
-pub(crate) struct Activity {
+pub struct Activity {
     pub label: String,
     pub since: Instant,
     pub retry_at: Option<Instant>,
 }
 
-#[derive(PartialEq)]
-pub(crate) enum Next {
+#[derive(Default, PartialEq)]
+pub enum Next {
+    #[default]
     Stay,
     Suspend,
+    Edit,
     Quit,
+    Reopen(PathBuf),
 }
 
-pub(crate) struct App {
+pub struct App {
     pub agent: Arc<Agent>,
+    pub start: Start,
+    pub jobs: Jobs,
+    pub next: Next,
+    pub keys: Bindings,
+    pub appearance: Appearance,
+    pub timing: Timing,
     pub transcript: Transcript,
     pub editor: Editor,
+    pub history: History,
     pub menu: Menu,
     pub footer: Footer,
+    pub pickers: Vec<Picker>,
     pub dialog: Option<OpenDialog>,
-    /// The id of the overlay's field, and what has been typed into it.
-    pub field: Option<(String, Editor)>,
+    pub overlay: OpenOverlay,
     pub activity: Option<Activity>,
     pub queued: Vec<String>,
-    pub history: Vec<String>,
-    /// Where in the history the editor is, and the draft that it left.
-    pub recalled: Option<(usize, String)>,
-    pub theme: Arc<Theme>,
-    pub width: usize,
-    pub page: usize,
-    pub expanded: bool,
-    pub hides_thinking: bool,
-    pub is_animated: bool,
-    pub last_typed: Option<Instant>,
-    pub last_clear: Option<Instant>,
-    pub updates: UnboundedSender<Update>,
-    pub next: Next,
+    /// How many of the user's own commands are running.
+    pub user_commands: usize,
+    /// A word in the editor's bottom rule, until the next key.
+    pub flash: String,
+    /// Operating-system commands for the terminal, each with its code.
+    pub signals: Vec<(&'static str, String)>,
+    /// As last drawn: the transcript's rows on the screen, and when the next frame is due if nothing else happens.
+    pub transcript_area: std::ops::Range<usize>,
+    pub next_frame: Option<Duration>,
+    pub is_rushing: bool,
+    /// In regular mode, whether the transcript is new, and so may be too long to print whole.
+    pub is_fresh: bool,
 }
 
-/// Runs until the user quits. `prompts` are sent first, in order.
+/// Runs until the user quits. Gives the session to start again on, if they have chosen one from another folder.
 pub async fn run(
     mut terminal: Terminal,
     agent: &Arc<Agent>,
     events: &mut UnboundedReceiver<Event>,
-    start: crate::Start,
-) -> Result<Option<std::path::PathBuf>> {
-    let (updates, mut incoming) = mpsc::unbounded_channel();
-    let mut app = App::new(agent.clone(), updates);
-    let sender = agent.clone();
-    tokio::spawn(async move {
-        for crate::Prompt { text, images } in start.prompts {
-            sender
-                .submit(&text, images, Delivery::FollowUp)
-                .await
-                .map(drop)
-                .unwrap_or_else(|error| sender.notify(Level::Error, format!("{error:#}")));
-        }
-    });
-
+    start: Start,
+) -> Result<Option<PathBuf>> {
+    let (sender, mut jobs) = mpsc::unbounded_channel();
+    let mut app = App::new(agent.clone(), start, Jobs(sender), terminal.is_light());
     let (mut drawn_at, mut frame_due) = (Instant::now(), Some(Instant::now()));
-    while app.next != Next::Quit {
-        if std::mem::replace(&mut app.next, Next::Stay) == Next::Suspend {
-            terminal.release();
-            rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?;
-            frame_due = Some(drawn_at);
+    loop {
+        app.configure(&mut terminal);
+        match std::mem::take(&mut app.next) {
+            Next::Stay => {}
+            Next::Quit => return app.leave(&mut terminal).map(|()| None),
+            Next::Reopen(path) => return Ok(Some(path)),
+            away => {
+                terminal.release();
+                if away == Next::Edit {
+                    outside::edit(&mut app).await
+                } else {
+                    outside::suspend()?
+                }
+                frame_due = Some(drawn_at);
+            }
         }
-        let soon = Some(drawn_at + FRAME_INTERVAL);
+        let soon = Some(drawn_at + if app.is_rushing { SLOW_INTERVAL } else { FRAME_INTERVAL });
+        // A frame that is due soon takes in whatever has come by then, so nothing else needs to wake us.
+        let (is_resting, held) = (frame_due.is_none() || frame_due > soon, app.timing.held_until());
         tokio::select! {
             biased;
-            input = terminal.next_event() => {
+            input = terminal.next_input(), if held.is_none() => {
+                app.catch_up_with(events);
                 app.input(input?);
+                frame_due = Some(drawn_at);
+            }
+            Some(job) = jobs.recv() => {
+                app.catch_up_with(events);
+                job(&mut app);
+                app.release_keys(false);
                 frame_due = Some(drawn_at);
             }
             // After the keys, so that those already waiting share one frame.
             () = until(frame_due) => {
+                app.catch_up_with(events);
+                app.configure(&mut terminal);
                 app.present(&mut terminal)?;
                 drawn_at = Instant::now();
-                frame_due = app.is_animated.then_some(drawn_at + ANIMATION_INTERVAL);
+                frame_due = app.next_frame.map(|wait| drawn_at + wait);
             }
-            Some(event) = events.recv() => {
+            Some(event) = events.recv(), if is_resting => {
                 app.event(event);
-                std::iter::from_fn(|| events.try_recv().ok()).for_each(|event| app.event(event));
                 frame_due = soon;
             }
-            Some(update) = incoming.recv() => {
-                app.update(update);
+            () = agent.screen.changed(), if is_resting || held.is_some() => {
+                app.release_keys(false);
+                frame_due = frame_due.min(soon).or(soon);
+            }
+            () = code::COLOURED.notified(), if is_resting => frame_due = soon,
+            () = until(held) => {
+                app.release_keys(true);
                 frame_due = Some(drawn_at);
             }
-            () = agent.screen.changed() => frame_due = soon,
         }
     }
-    terminal.release();
-    app.leave_transcript()?;
-    Ok(None)
 }
 
 /// A moment that has passed is not rounded up to the timer's next tick.
-async fn until(moment: Option<Instant>) {
+pub async fn until(moment: Option<Instant>) {
     match moment {
         Some(moment) if moment <= Instant::now() => {}
         Some(moment) => sleep_until(moment).await,
@@ -142,139 +174,175 @@ async fn until(moment: Option<Instant>) {
 }
 
 impl App {
-    fn new(agent: Arc<Agent>, updates: UnboundedSender<Update>) -> Self {
-        let (transcript, history) = {
-            let session = agent.session();
-            let prompts = session.messages().filter(|message| matches!(***message, Message::User(_)));
-            (Transcript::of(session.messages()), prompts.map(|message| text_of(message.content())).collect())
-        };
-        let theme = agent.screen.read().theme.clone();
-        Self {
-            transcript,
-            editor: Editor::new(""),
-            menu: Menu::default(),
+    fn new(agent: Arc<Agent>, start: Start, jobs: Jobs, is_light: bool) -> Self {
+        let transcript = Transcript::of(agent.session().context());
+        let mut app = Self {
+            signals: start.title.iter().map(|title| ("2", title.clone())).collect(),
+            appearance: Appearance::new(&agent, is_light),
             footer: Footer::of(&agent),
+            agent,
+            start,
+            jobs,
+            transcript,
+            next: Next::Stay,
+            keys: Bindings::default(),
+            timing: Timing::default(),
+            editor: Editor::default(),
+            history: History::default(),
+            menu: Menu::default(),
+            pickers: Vec::new(),
             dialog: None,
-            field: None,
+            overlay: OpenOverlay::default(),
             activity: None,
             queued: Vec::new(),
-            history,
-            recalled: None,
-            theme,
-            width: 0,
-            page: 1,
-            expanded: false,
-            hides_thinking: agent.settings().hide_thinking_block,
-            is_animated: false,
-            last_typed: None,
-            last_clear: None,
-            updates,
-            next: Next::Stay,
-            agent,
+            user_commands: 0,
+            flash: String::new(),
+            transcript_area: 0..0,
+            next_frame: None,
+            is_rushing: false,
+            is_fresh: true,
+        };
+        app.take_settings();
+        if app.start.is_verbose {
+            app.spawn(|agent| async move {
+                agent.hooks().ready().await;
+                Ok(|app: &mut App| app.transcript.report(crate::commands::inventory(&app.agent)))
+            });
         }
+        match app.start.picks_session.then(|| picker::sessions::resume(&app, true)) {
+            Some(Ok(picker)) => app.open(picker),
+            _ => app.send_first_prompts(),
+        }
+        app
     }
 
-    pub fn look<'a>(&self, theme: &'a Theme) -> Look<'a> {
-        Look {
-            theme,
-            width: self.width.saturating_sub(2),
-            expanded: self.expanded,
-            hides_thinking: self.hides_thinking,
-        }
+    pub fn send_first_prompts(&mut self) {
+        let (agent, prompts) = (self.agent.clone(), std::mem::take(&mut self.start.prompts));
+        tokio::spawn(async move {
+            for Prompt { text, images } in prompts {
+                if let Err(error) = agent.submit(&text, images, Delivery::FollowUp).await {
+                    agent.notify(Level::Error, format!("{error:#}"));
+                }
+            }
+        });
+    }
+
+    /// Runs `work` in the background, and then the job that it gives. A failure is shown.
+    pub fn spawn<Work, Then>(&self, work: impl FnOnce(Arc<Agent>) -> Work)
+    where
+        Work: Future<Output = Result<Then>> + Send + 'static,
+        Then: FnOnce(&mut App) + Send + 'static,
+    {
+        let (work, jobs) = (work(self.agent.clone()), self.jobs.clone());
+        tokio::spawn(async move {
+            let outcome = work.await;
+            jobs.send(|app| match outcome {
+                Ok(then) => then(app),
+                Err(error) => app.fail(&error),
+            });
+        });
+    }
+
+    pub fn fail(&mut self, error: &anyhow::Error) {
+        self.transcript.note(Level::Error, format!("{error:#}"));
     }
 
     fn present(&mut self, terminal: &mut Terminal) -> Result<()> {
-        let (title, alert, text) = {
+        {
             let mut screen = self.agent.screen.read();
-            (screen.title.take(), screen.alert.take(), screen.editor_text.take())
-        };
-        title.iter().try_for_each(|title| terminal.command("2", title))?;
-        alert.iter().try_for_each(|alert| terminal.command("9", alert))?;
-        if let Some(text) = text {
-            self.editor = Editor::new(&text);
+            self.signals.extend(screen.title.take().map(|title| ("2", title)));
+            self.signals.extend(screen.alert.take().map(|alert| ("9", alert)));
+            screen.editor_text.take().into_iter().for_each(|text| self.editor.set(&text));
         }
-        terminal.draw(|frame| self.draw(frame))
+        self.signals.drain(..).try_for_each(|(code, text)| terminal.command(code, &text))?;
+        terminal.draw(|width, height| self.frame(width, height))
     }
 
-    fn update(&mut self, update: Update) {
-        match update {
-            Update::Suggestions { typed, items } => self.menu.offer(&typed, items),
-            Update::Returned(text) => self.take_back(vec![text]),
-        }
+    /// Puts what is queued back in the editor.
+    pub fn take_back_queued(&mut self) {
+        self.agent.clear_queues().concat().iter().rev().for_each(|message| self.editor.put_first(message.into()));
+        self.menu.ignore(&self.editor);
     }
 
-    /// Puts `texts` in the editor, before whatever is there.
-    pub fn take_back(&mut self, mut texts: Vec<String>) {
-        if !texts.is_empty() {
-            texts.extend(Some(self.editor.text()).filter(|draft| !draft.is_empty()));
-            self.editor = Editor::new(&texts.join("\n\n"));
-        }
-    }
-
-    fn set_activity(&mut self, label: impl Into<String>, retry_at: Option<Instant>) {
+    pub fn set_activity(&mut self, label: impl Into<String>, retry_at: Option<Instant>) {
         let since = self.activity.as_ref().map_or_else(Instant::now, |activity| activity.since);
         self.activity = Some(Activity { label: label.into(), since, retry_at });
     }
 
+    fn catch_up_with(&mut self, events: &mut UnboundedReceiver<Event>) {
+        std::iter::from_fn(|| events.try_recv().ok()).for_each(|event| self.event(event));
+    }
+
     fn event(&mut self, event: Event) {
+        let was_busy = self.activity.is_some();
         match &event {
-            Event::TurnStart | Event::ToolExecutionStart { .. } => self.set_activity("Working", None),
             Event::MessageUpdate { assistant_message_event: Delta::ToolcallStart { tool_name, .. }, .. } => {
                 self.set_activity(format!("Preparing {tool_name}"), None);
             }
-            Event::AutoRetryStart { attempt, max_attempts, delay_ms, .. } => {
+            Event::MessageUpdate { .. } | Event::ToolExecutionUpdate { .. } => return self.transcript.apply(event),
+            Event::TurnStart | Event::ToolExecutionStart { .. } => self.set_activity("Working", None),
+            Event::AutoRetryStart { attempt, max_attempts, delay_ms, .. }
+            | Event::SummarizationRetryScheduled { attempt, max_attempts, delay_ms, .. } => {
                 self.set_activity(
                     format!("Retry {attempt} of {max_attempts} in"),
                     Some(Instant::now() + Duration::from_millis(*delay_ms)),
                 );
             }
             Event::CompactionStart { .. } => self.set_activity("Compacting", None),
-            Event::CompactionEnd { reason: "manual", .. } | Event::AgentSettled { .. } => self.activity = None,
+            Event::SummarizationRetryAttemptStart { .. } => self.set_activity("Summarising", None),
+            Event::CompactionEnd { reason: "manual", aborted, .. } => {
+                self.activity = None;
+                if *aborted {
+                    self.take_back_queued();
+                }
+            }
             Event::CompactionEnd { .. } => self.set_activity("Working", None),
+            Event::AgentSettled { outcome, .. } => {
+                self.activity = None;
+                if *outcome != Outcome::Completed {
+                    self.take_back_queued();
+                }
+            }
             Event::QueueUpdate { steering, follow_up } => {
                 let labelled = |label: &str, texts: &[String]| {
                     texts.iter().map(|text| format!("{label}: {text}")).collect::<Vec<_>>()
                 };
                 self.queued = [labelled("Steering", steering), labelled("Follow-up", follow_up)].concat();
             }
-            Event::SessionReplaced { .. } => self.transcript = Transcript::default(),
+            Event::SessionReplaced { .. } => {
+                (self.transcript, self.is_fresh) = (Transcript::of(self.agent.session().context()), true)
+            }
+            Event::SettingsChanged => self.take_settings(),
+            Event::Reopen(path) => self.next = Next::Reopen(path.clone()),
             Event::Quit => self.next = Next::Quit,
             _ => {}
         }
-        if matches!(
-            &event,
-            Event::AgentSettled { aborted: true, .. }
-                | Event::AgentSettled { outcome: pihost_agent::Outcome::Failed(_), .. }
-        ) {
-            self.take_back(
-                self.agent
-                    .clear_queues()
-                    .concat()
-                    .iter()
-                    .map(|message| pihost_model::text_of(message.content()))
-                    .collect(),
-            );
+        if was_busy != self.activity.is_some() && self.agent.settings().terminal.show_terminal_progress {
+            self.signals.push(("9", if was_busy { "4;0" } else { "4;3" }.into()));
         }
-        if !matches!(event, Event::MessageUpdate { .. } | Event::ToolExecutionUpdate { .. } | Event::Notice { .. }) {
-            self.footer.is_stale = true;
-        }
+        self.footer.is_stale = true;
         self.transcript.apply(event);
     }
 
-    fn leave_transcript(mut self) -> io::Result<()> {
-        let (theme, mut stdout) = (self.theme.clone(), io::BufWriter::new(io::stdout()));
-        self.transcript.follow();
-        for row in self.transcript.rows(PARTING_ROWS, self.look(&theme)) {
-            writeln!(stdout, "{}", row.to_string().trim_end())?;
+    fn leave(mut self, terminal: &mut Terminal) -> Result<()> {
+        let (settings, look) = (self.agent.settings(), self.appearance.look());
+        if self.activity.is_some() && settings.terminal.show_terminal_progress {
+            terminal.command("9", "4;0")?;
         }
+        let mut rows = match (self.appearance.mode, settings.fullscreen_exit_output) {
+            (TuiMode::Regular, _) => self.transcript.take_finished(true, look).0,
+            (_, ExitOutput::Transcript) => self.transcript.last_rows(PARTING_ROWS, 0, look),
+            (_, ExitOutput::ResumeHint) => Vec::new(),
+        };
+        let older = rows.len().saturating_sub(COLOURED_PARTING_ROWS);
+        code::colour(&mut rows[older..], look.pen, Patience::Wait);
+        code::colour(&mut rows[..older], look.pen, Patience::None);
+        terminal.leave(&rows)?;
         let session = self.agent.session();
         if session.path().is_some_and(|path| path.exists()) {
-            writeln!(
-                stdout,
-                "\nTo continue: pihost --session {}",
-                pihost_agent::text::without_controls(&session.header().id)
-            )?;
+            let hint = clip([format!("To continue: pihost --session {}", session.header().id).into()], 200);
+            terminal.say(&[Row::default(), hint])?;
         }
-        stdout.flush()
+        Ok(())
     }
 }

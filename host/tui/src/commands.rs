@@ -1,101 +1,253 @@
 //! The slash commands that belong to the terminal.
 
-use std::sync::Arc;
-
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use pihost_agent::screen::{Dialog, Form};
-use pihost_agent::{Agent, BUILT_IN_COMMANDS, Event, Trigger, slash_command};
+use pihost_agent::{Agent, BUILT_IN_COMMANDS, Delivery, Level, Suggestion, Trigger, slash_command};
+use pihost_config::{remember_trust, remove_key};
 use pihost_model::Model;
 
-use crate::footer::tokens;
+use crate::app::{App, Next};
+use crate::picker::{self, Flow, Picker};
+use crate::text::{tokens, width};
+use crate::{Asker, Prompt, take_key};
 
-pub(crate) const COMMANDS: [(&str, &str); 8] = [
+pub const COMMANDS: [(&str, &str); 20] = [
     ("model", "Choose the model"),
     ("thinking", "Choose the thinking level"),
     ("new", "Start a new session"),
+    ("resume", "Open another session"),
+    ("tree", "Go back, or to another branch"),
+    ("fork", "Start a session from an earlier prompt"),
+    ("clone", "Carry on in a copy of this session"),
     ("compact", "Summarise the older part of the conversation"),
     ("name", "Name this session"),
     ("session", "Show this session's file and totals"),
+    ("copy", "Copy the last reply"),
+    ("export", "Write this session as a web page, or as .jsonl"),
+    ("import", "Open a copy of a session file"),
+    ("settings", "Change the theme and other settings"),
+    ("scoped-models", "Choose the models to cycle through"),
+    ("login", "Save an API key"),
+    ("logout", "Remove a saved key"),
+    ("trust", "Decide whether to use this project's configuration"),
     ("hotkeys", "Show the keys"),
     ("quit", "Leave pihost"),
 ];
 
-const HOTKEYS: &str = "\
-Enter                send; during a run, steer it
-Alt+Enter            queue for when the run ends
-Shift+Enter, Ctrl+J  new line
-Escape               abort, and take back what is queued
-Alt+Up               take back what is queued
-!CMD, !!CMD          run a command yourself; the model sees only the first kind
-Up, Down             earlier prompts
-PgUp, PgDn, wheel    scroll (hold Shift to select text)
-Ctrl+Home, Ctrl+End  start and end of the transcript
-Ctrl+O               expand tool output
-Ctrl+T               hide thinking
-Ctrl+L               choose the model
-Shift+Tab            next thinking level
-Ctrl+C               clear the editor; twice to quit
-Ctrl+D               quit
-Ctrl+Z               suspend";
-
-/// Runs `text` if it is one of these commands, or a shell command after `!`.
-pub(crate) async fn run(agent: &Arc<Agent>, text: &str) -> Result<bool> {
-    if let Some(command) = text.strip_prefix('!') {
-        let private = command.strip_prefix('!');
-        return agent.run_for_user(private.unwrap_or(command).trim(), private.is_some(), &|_| {}).await.map(|_| true);
-    }
-    let Some((name, argument)) = slash_command(text) else { return Ok(false) };
-    let given = Some(argument).filter(|argument| !argument.is_empty());
-    let given_or_chosen = async |title: &str, options: Vec<String>| match given {
-        Some(given) => Some(given.to_owned()),
-        None => agent.screen.ask(Dialog::new(None, title, Form::Select(options))).await,
+/// What may follow one of these commands.
+pub fn arguments(name: &str, agent: &Agent) -> Vec<Suggestion> {
+    let registry = agent.registry();
+    let values: Vec<String> = match name {
+        "model" => registry.available().iter().map(Model::reference).collect(),
+        "thinking" => agent.model().thinking_levels().iter().map(ToString::to_string).collect(),
+        "login" => registry.providers().map(Into::into).collect(),
+        "logout" => registry.stored().map(|(provider, _)| provider.into()).collect(),
+        _ => Vec::new(),
     };
-    match name {
-        "model" => {
-            let chosen =
-                given_or_chosen("Model", agent.registry().available().iter().map(Model::reference).collect()).await;
-            chosen.iter().try_for_each(|pattern| agent.set_model(pattern))?;
+    values.into_iter().map(|value| Suggestion { value, description: String::new() }).collect()
+}
+
+/// For a task that has nothing more to do.
+fn done(_: &mut App) {}
+
+fn saying(text: String) -> impl FnOnce(&mut App) {
+    |app| app.transcript.note(Level::Info, text)
+}
+
+impl App {
+    /// Takes what the user typed: a shell command after `!`, one of these commands, or something for the agent.
+    pub fn send(&mut self, prompt: Prompt, delivery: Delivery) {
+        if let Some(command) = prompt.text.strip_prefix('!') {
+            let (is_private, command) = (command.starts_with('!'), command.trim_start_matches('!').trim().to_owned());
+            self.user_commands += 1;
+            return self.spawn(|agent| async move {
+                let run = agent.run_for_user(&command, is_private, &|_| {}).await;
+                Ok(|app: &mut App| {
+                    app.user_commands -= 1;
+                    run.err().iter().for_each(|error| app.fail(error));
+                })
+            });
         }
-        "thinking" => {
-            if let Some(level) = given_or_chosen(
-                "Thinking level",
-                agent.model().thinking_levels().iter().map(ToString::to_string).collect(),
-            )
-            .await
-            {
-                agent.set_thinking(level.parse().map_err(|why: String| anyhow!(why))?);
-            }
+        let is_ours = |name: &str| {
+            BUILT_IN_COMMANDS.contains(&name) && self.agent.offers().command(&Trigger::Slash(name.into())).is_none()
+        };
+        if let Some((name, argument)) = slash_command(&prompt.text).filter(|(name, _)| is_ours(name)) {
+            return self.run_command(name, argument);
         }
-        "new" => {
-            agent.abort();
-            agent.new_session(None).await?;
-        }
-        // How it went is an event of its own.
-        "compact" => _ = agent.compact(given).await,
-        "name" if given.is_some() => agent.set_name(argument)?,
-        "name" | "session" => agent.emit(Event::Report { text: describe_session(agent) }),
-        "hotkeys" => agent.emit(Event::Report { text: HOTKEYS.into() }),
-        "quit" => agent.emit(Event::Quit),
-        // Sending one of Pi's other commands to the model would only cost money.
-        _ if BUILT_IN_COMMANDS.contains(&name) && agent.offers().command(&Trigger::Slash(name.into())).is_none() => {
-            bail!("pihost does not have Pi's /{name}. Type / to see what it has.")
-        }
-        _ => return Ok(false),
+        self.spawn(|agent| async move {
+            let sent = agent.submit(&prompt.text, prompt.images.clone(), delivery).await;
+            Ok(move |app: &mut App| {
+                if let Err(error) = sent {
+                    app.fail(&error);
+                    if !app.agent.is_command(&prompt.text) {
+                        app.editor.put_first(prompt);
+                    }
+                }
+            })
+        });
     }
-    Ok(true)
+
+    pub fn run_command(&mut self, name: &str, argument: &str) {
+        let given = Some(argument.to_owned()).filter(|argument| !argument.is_empty());
+        self.command(name, given).unwrap_or_else(|error| self.fail(&error));
+    }
+
+    fn command(&mut self, name: &str, given: Option<String>) -> Result<()> {
+        let agent = self.agent.clone();
+        let unquoted = |path: &str| path.trim_matches(['"', '\'']).to_owned();
+        match (name, given) {
+            ("model", Some(pattern)) => agent.set_model(&pattern)?,
+            ("model", None) => self.open(picker::models::model()),
+            ("scoped-models", _) => self.open(picker::models::scope()),
+            ("thinking", Some(level)) => agent.set_thinking(level.parse().map_err(|why: String| anyhow!(why))?),
+            ("thinking", None) => self.open(picker::models::thinking()),
+            ("settings", _) => self.open(picker::settings::settings()),
+            ("resume", _) => self.open(picker::sessions::resume(self, false)?),
+            ("fork", _) => self.open(picker::sessions::fork(self)?),
+            ("tree", _) => self.open(picker::tree::tree(self)?),
+            ("trust", _) => self.open(trust()),
+            ("new", _) => self.spawn(|agent| async move {
+                agent.new_session(None).await.map(|()| saying("Started a new session.".into()))
+            }),
+            ("clone", _) => {
+                self.spawn(
+                    |agent| async move { agent.clone_session().await.map(|()| saying("This is now a copy.".into())) },
+                )
+            }
+            ("import", path) => {
+                let path = agent
+                    .workspace
+                    .dirs
+                    .places
+                    .absolute(&unquoted(&path.context("give the file, as in /import session.jsonl")?));
+                self.spawn(|agent| async move {
+                    agent.import_session(&path).await.map(|()| saying("Imported the session.".into()))
+                });
+            }
+            ("export", path) => {
+                let written = agent.export(path.as_deref().map(unquoted).as_deref())?;
+                self.transcript
+                    .note(Level::Info, format!("Exported to {}", agent.workspace.dirs.places.short(&written)));
+            }
+            // How it went is an event of its own.
+            ("compact", focus) => self.spawn(|agent| async move {
+                let _ = agent.compact(focus.as_deref()).await;
+                Ok(done)
+            }),
+            ("name", Some(name)) => agent.set_name(&name)?,
+            ("name" | "session", _) => self.transcript.report(describe_session(&agent)),
+            ("copy", _) => self.copy(agent.last_reply().context("there is no reply to copy yet")?),
+            ("login", provider) => self.spawn(|agent| async move {
+                let saved = take_key(
+                    &agent.workspace.dirs,
+                    &agent.registry(),
+                    provider.as_deref(),
+                    Asker::Screen(&agent.screen),
+                )
+                .await?;
+                agent.reload_models()?;
+                Ok(saying(saved.map_or("No key was saved.".into(), |provider| {
+                    format!("Saved the key for {provider}. /model lists its models.")
+                })))
+            }),
+            ("logout", provider) => self.spawn(|agent| async move { log_out(&agent, provider).await.map(saying) }),
+            ("hotkeys", _) => self.transcript.report(self.describe_keys()),
+            ("quit", _) => self.next = Next::Quit,
+            // Sending one of Pi's other commands to the model would only cost money.
+            _ => bail!("pihost does not have Pi's /{name}. Type / to see what it has."),
+        }
+        Ok(())
+    }
+
+    fn describe_keys(&self) -> String {
+        let offers = self.agent.offers();
+        let of_plugins = offers.commands.iter().filter_map(|command| match (&command.trigger, &command.owner) {
+            (Trigger::Key(key), Some(owner)) => {
+                Some((crate::bindings::shown(key), format!("{} ({owner})", command.description)))
+            }
+            _ => None,
+        });
+        let typed = [
+            ("/", "Commands"),
+            ("@", "Find a file"),
+            ("!CMD", "Run a command"),
+            ("!!CMD", "Run one that the model does not see"),
+        ];
+        let own = typed.map(|(keys, what)| (keys.into(), what)).into_iter().chain(self.keys.described());
+        let all: Vec<(String, String)> = own.map(|(keys, what)| (keys, what.into())).chain(of_plugins).collect();
+        let column = all.iter().map(|(keys, _)| width(keys)).max().unwrap_or(0).min(self.appearance.width / 3);
+        all.iter().map(|(keys, what)| format!("{keys:column$}  {what}\n")).collect()
+    }
+}
+
+async fn log_out(agent: &Agent, provider: Option<String>) -> Result<String> {
+    let stored: Vec<String> = agent.registry().stored().map(|(provider, _)| provider.into()).collect();
+    let provider = match provider {
+        None if stored.is_empty() => {
+            bail!("auth.json holds no key. One from the environment or models.json has to be removed there.")
+        }
+        None => agent.screen.ask(Dialog::new(None, "Remove whose key?", Form::Select(stored))).await,
+        given => given,
+    };
+    let Some(provider) = provider else { return Ok("No key was removed.".into()) };
+    let was_stored = remove_key(&agent.workspace.dirs, &provider)?;
+    agent.reload_models()?;
+    Ok(if was_stored {
+        format!("Removed the key for {provider}.")
+    } else {
+        format!("Nothing is stored for {provider}.")
+    })
+}
+
+/// Plugins and their settings depend on it, so a change starts the session afresh.
+fn trust() -> Picker {
+    Picker::menu(
+        "This project's own settings, skills, prompts and plugins",
+        &["Trust them", "Do not trust them"],
+        |app, choice| {
+            let (workspace, path) = (&app.agent.workspace, app.agent.session().path().map(ToOwned::to_owned));
+            remember_trust(&workspace.dirs, &workspace.dirs.places.cwd, choice == 0)?;
+            match path.filter(|_| app.agent.is_idle()) {
+                _ if workspace.trusted == (choice == 0) => app.transcript.note(Level::Info, "Saved."),
+                Some(path) => app.next = Next::Reopen(path),
+                None => app.transcript.note(Level::Info, "Saved. It takes effect at the next start."),
+            }
+            Ok(Flow::Close)
+        },
+    )
 }
 
 fn describe_session(agent: &Agent) -> String {
-    let session = agent.session();
-    let usage = session.usage();
+    let (counts, session) = (agent.statistics(), agent.session());
+    let usage = &counts.usage;
     let [input, read, written, output] = [usage.input, usage.cache_read, usage.cache_write, usage.output].map(tokens);
     format!(
-        "Name: {}\nId: {}\nFile: {}\nMessages: {}\nTokens: {input} in, {read} read from cache, {written} written to \
-         it, {output} out\nCost: ${:.4}",
+        "Name: {}\nId: {}\nFile: {}\nMessages: {} prompts, {} replies, {} tool calls\nTokens: {input} in, {read} read from \
+         cache, {written} written to it, {output} out\nCost: ${:.4} on all branches, ${:.4} on this one",
         session.name().unwrap_or("none"),
         session.header().id,
         session.path().map_or("none".into(), |path| path.display().to_string()),
-        session.messages().count(),
+        counts.prompts,
+        counts.replies,
+        counts.calls,
         usage.cost.total,
+        session.usage().cost.total,
     )
+}
+
+/// What `--verbose` lists.
+pub fn inventory(agent: &Agent) -> String {
+    let context = agent.context_files().iter().map(|path| agent.workspace.dirs.places.short(path)).collect::<Vec<_>>();
+    let offers = agent.offers();
+    let lists = [
+        ("Context", context),
+        ("Tools", offers.active_tools().iter().map(|tool| tool.spec.name.clone()).collect()),
+        ("Skills", offers.all_skills().iter().map(|skill| skill.name.clone()).collect()),
+        ("Prompts", offers.all_templates().iter().map(|template| template.name.clone()).collect()),
+    ];
+    let listed = lists
+        .iter()
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(kind, names)| format!("{kind}: {}\n", names.join(", ")));
+    format!("pihost {}\n{}/plugins lists the plugins.", env!("CARGO_PKG_VERSION"), listed.collect::<String>())
 }

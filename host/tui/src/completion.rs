@@ -1,103 +1,222 @@
-//! The menu under the editor: slash commands, and whatever plugins suggest.
+//! The menu under the editor: commands and their arguments, files, and whatever plugins suggest.
 
+mod files;
+
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
 use pihost_agent::{Agent, Suggestion};
-use pihost_config::Theme;
-use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::app::Update;
-use crate::commands::COMMANDS;
+use crate::app::Jobs;
+use crate::commands;
 use crate::editor::Editor;
-use crate::paint::Paint;
+use crate::fuzzy::{Matching, narrow};
+use crate::text::{Pen, Row, clip, width};
 use crate::views::{choice, window};
-use crate::wrap::{Row, clip};
 
-const MAX_ROWS: usize = 6;
+/// Only the end of a longer line is looked at.
+const MAX_TYPED_BYTES: usize = 2000;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Kind {
+    Command,
+    Argument,
+    /// A plugin's, for a word that starts with its character.
+    #[default]
+    Word,
+    File,
+}
 
 #[derive(Default)]
-pub(crate) struct Menu {
-    /// The text before the cursor that this menu is for.
+pub struct Menu {
+    /// The text before the cursor that this menu is for, and how many bytes of it a choice replaces.
     typed: String,
-    /// How many characters a choice replaces.
     replaces: usize,
-    pub items: Vec<Suggestion>,
+    kind: Kind,
+    items: Vec<Suggestion>,
     selected: usize,
-    /// A plugin's answer on its way. The next key cancels it.
-    _pending: Option<AbortOnDropHandle<()>>,
+    has_moved: bool,
+    /// Counts the menus, so that a late answer cannot land in the wrong one.
+    number: u32,
+    /// Suggestions on their way. The next key cancels them.
+    pending: Option<AbortOnDropHandle<()>>,
+    /// Whether the items are for text that has changed since.
+    is_outdated: bool,
+    index: files::Index,
+}
+
+fn ready(items: Vec<Suggestion>) -> (Vec<Suggestion>, Option<BoxStream<'static, Vec<Suggestion>>>) {
+    (items, None)
 }
 
 impl Menu {
-    pub fn refresh(&mut self, editor: &Editor, agent: &Agent, updates: &UnboundedSender<Update>) {
-        let typed = editor.before_cursor();
+    pub fn is_open(&self) -> bool {
+        !self.items.is_empty()
+    }
+
+    pub fn close(&mut self) {
+        (self.items, self.pending, self.number) = (Vec::new(), None, self.number + 1);
+    }
+
+    fn typed(editor: &Editor) -> &str {
+        pihost_agent::text::tail(editor.before_cursor(), MAX_TYPED_BYTES)
+    }
+
+    /// Takes the editor's text as it is, and offers nothing for it.
+    pub fn ignore(&mut self, editor: &Editor) {
+        self.close();
+        self.typed = Self::typed(editor).into();
+    }
+
+    pub fn refresh(&mut self, editor: &Editor, agent: &Arc<Agent>, jobs: &Jobs) {
+        let typed = Self::typed(editor);
         if typed == self.typed {
             return;
         }
-        let command = typed.starts_with('/').then_some(typed.as_str()).filter(|_| editor.area.lines().len() == 1);
-        let word = typed.rsplit(' ').next().unwrap_or_default();
-        let (trigger, prefix, replaced) = match command.map(|command| command.split_once(' ')) {
-            Some(None) => {
-                return *self = Self {
-                    replaces: typed.chars().count(),
-                    items: commands(&typed[1..], agent),
-                    typed,
-                    ..Self::default()
-                };
-            }
-            Some(Some((name, arguments))) => (name, arguments, arguments),
-            None => word.split_at_checked(1).map_or(("", "", ""), |(mark, rest)| (mark, rest, word)),
+        let (was_file, earlier) = (self.kind == Kind::File, std::mem::take(&mut self.items));
+        self.ignore(editor);
+        let word = typed.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let command =
+            typed.strip_prefix('/').filter(|_| typed == editor.before_cursor() && !editor.shown().contains('\n'));
+        let of_plugin = |trigger: &str, prefix: &str| {
+            Some(stream::once((agent.offers().completer(trigger)?.complete)(prefix.into())).boxed())
         };
-        let completer = agent.offers().completer(trigger);
-        let pending = completer.map(|completer| {
-            let (found, updates, typed) = ((completer.complete)(prefix.into()), updates.clone(), typed.clone());
-            AbortOnDropHandle::new(tokio::spawn(async move {
-                _ = updates.send(Update::Suggestions { typed, items: found.await })
-            }))
-        });
-        *self = Self { replaces: replaced.chars().count(), typed, _pending: pending, ..Self::default() };
+        let (kind, replaced, (items, later)) = match command.map(|command| command.split_once(' ').ok_or(command)) {
+            Some(Err(name)) if !name.contains('/') => (Kind::Command, typed, ready(commands(name, agent))),
+            _ if let Some(query) = word.strip_prefix('@').filter(|_| agent.offers().completer("@").is_none()) => {
+                let found = match query.starts_with(['/', '~']) || query.starts_with("../") || query.starts_with("./") {
+                    true => ready(files::paths(query, &agent.workspace.dirs.places)),
+                    // What was there stays until the search answers, so the menu does not flicker.
+                    false => (
+                        if was_file { earlier } else { Vec::new() },
+                        Some(self.index.search(query, &agent.workspace.dirs.places.cwd)),
+                    ),
+                };
+                (Kind::File, word, found)
+            }
+            Some(Ok((name, typed))) => (
+                Kind::Argument,
+                typed,
+                (best(typed, commands::arguments(name, agent)), of_plugin(&format!("/{name}"), typed)),
+            ),
+            _ => (
+                Kind::Word,
+                word,
+                (Vec::new(), word.split_at_checked(1).and_then(|(mark, rest)| of_plugin(mark, rest))),
+            ),
+        };
+        (self.kind, self.replaces, self.items, self.selected, self.has_moved) = (kind, replaced.len(), items, 0, false);
+        self.is_outdated = later.is_some();
+        let (number, jobs) = (self.number, jobs.clone());
+        let offer = move |items| {
+            jobs.send(move |app| app.menu.offer(number, items));
+            async {}
+        };
+        self.pending = later.map(|later| AbortOnDropHandle::new(tokio::spawn(later.for_each(offer))));
     }
 
-    pub fn offer(&mut self, typed: &str, items: Vec<Suggestion>) {
-        if typed == self.typed {
-            self.items = items;
+    fn offer(&mut self, number: u32, items: Vec<Suggestion>) {
+        if number == self.number && !self.has_moved {
+            (self.items, self.is_outdated) = (items, false);
         }
+    }
+
+    /// Tab with no menu: completes the word as a path, as far as its matches agree, and lists them if there are several.
+    pub fn complete_path(&mut self, editor: &mut Editor, agent: &Agent) {
+        let word = Self::typed(editor).rsplit(char::is_whitespace).next().unwrap_or_default().trim_start_matches('!');
+        let (items, replaces) = (files::paths(word, &agent.workspace.dirs.places), word.len());
+        (self.kind, self.replaces, self.items, self.selected, self.is_outdated) =
+            (Kind::File, replaces, items, 0, false);
+        let Some((first, others)) = self.items.split_first().filter(|(_, others)| !others.is_empty()) else {
+            return self.accept(editor);
+        };
+        let agreed = |(at, letter): &(usize, char)| {
+            others.iter().all(|other| other.value.get(*at..).is_some_and(|rest| rest.starts_with(*letter)))
+        };
+        let shared: String = first.value.char_indices().take_while(agreed).map(|(_, letter)| letter).collect();
+        if shared.len() > replaces && !shared.contains(' ') {
+            let end = editor.before_cursor().len();
+            editor.replace(end - replaces..end, &shared);
+            self.replaces = shared.len();
+        }
+        self.typed = Self::typed(editor).into();
     }
 
     pub fn step(&mut self, forward: bool) {
         let count = self.items.len().max(1);
-        self.selected = (self.selected + if forward { 1 } else { count - 1 }) % count;
+        (self.selected, self.has_moved) = ((self.selected + if forward { 1 } else { count - 1 }) % count, true);
     }
 
-    pub fn is_of_commands(&self) -> bool {
-        self.typed.starts_with('/') && !self.typed.contains(' ')
+    /// Whether Tab should wait for the search that is under way.
+    pub fn is_searching(&self) -> bool {
+        self.is_outdated && self.kind == Kind::File && self.pending.is_some() && !self.has_moved
+    }
+
+    /// Enter takes the chosen item if it is clearly meant. Gives whether the prompt should then be sent.
+    pub fn enter(&mut self, editor: &mut Editor) -> bool {
+        let Some(item) = self.items.get(self.selected) else { return true };
+        let is_sent = matches!(self.kind, Kind::Command | Kind::Argument) || self.kind == Kind::Word && !self.has_moved;
+        if self.has_moved
+            || self.kind == Kind::File
+            || self.kind == Kind::Command && item.value.starts_with(&self.typed)
+        {
+            self.accept(editor);
+        }
+        is_sent
     }
 
     pub fn accept(&mut self, editor: &mut Editor) {
-        if let Some(item) = std::mem::take(&mut self.items).get(self.selected) {
-            (0..self.replaces).for_each(|_| _ = editor.area.delete_char());
-            editor.paste(&format!("{} ", item.value));
-        }
+        let Some(Suggestion { value, .. }) = self.items.get(self.selected) else { return };
+        let text = match self.kind {
+            Kind::File if value.contains(char::is_whitespace) => format!("\"{value}\" "),
+            Kind::File if value.ends_with('/') => value.clone(),
+            _ => format!("{value} "),
+        };
+        let end = editor.before_cursor().len();
+        editor.replace(end.saturating_sub(self.replaces)..end, &text);
+        self.close();
     }
 
-    pub fn rows(&self, width: usize, theme: &Theme) -> Vec<Row> {
-        let column = self.items.iter().map(|item| item.value.chars().count()).max().unwrap_or(0).min(32);
+    pub fn rows(&self, room: usize, height: usize, pen: &Pen) -> Vec<Row> {
+        let listed = window(self.items.len(), self.selected, height);
+        let described = self.items.iter().filter(|item| !item.description.is_empty());
+        let column = described.map(|item| width(&item.value)).max().unwrap_or(0).min(32).min(room / 2);
         let row = |at: usize| {
             let Suggestion { value, description } = &self.items[at];
+            let label = format!("{value}{}  ", " ".repeat(column.saturating_sub(width(value))));
             clip(
-                [choice(&format!("{value:column$}  "), at == self.selected, theme), theme.span("muted", description)],
-                width,
+                [
+                    choice(if description.is_empty() { value } else { &label }, at == self.selected, pen),
+                    pen.span("muted", description),
+                ],
+                room,
             )
         };
-        window(self.items.len(), self.selected, MAX_ROWS).map(row).collect()
+        let count = (listed.len() < self.items.len())
+            .then(|| pen.span("dim", format!("  {} of {}", self.selected + 1, self.items.len())));
+        listed.map(row).chain(count.map(|count| clip([count], room))).collect()
     }
 }
 
-/// An exact name first, then those that start with `typed`, then those that contain it.
+/// An exact match first, then those that start with `typed`, then the rest by how well they match.
+fn best(typed: &str, all: Vec<Suggestion>) -> Vec<Suggestion> {
+    let mut found = narrow(typed, all.iter().map(|item| item.value.as_str()), Matching::Fuzzy);
+    found.sort_by_key(|at| (all[*at].value != typed, !all[*at].value.starts_with(typed)));
+    found.into_iter().map(|at| all[at].clone()).collect()
+}
+
 fn commands(typed: &str, agent: &Agent) -> Vec<Suggestion> {
-    let own = COMMANDS
+    let own = commands::COMMANDS
         .iter()
         .map(|(name, description)| Suggestion { value: (*name).into(), description: (*description).into() });
-    let mut found: Vec<_> =
-        own.chain(agent.offers().slash_commands()).filter(|command| command.value.contains(typed)).collect();
-    found.sort_by_key(|command| (command.value != typed, !command.value.starts_with(typed)));
-    found.into_iter().map(|command| Suggestion { value: format!("/{}", command.value), ..command }).collect()
+    let lists_skills = agent.settings().enable_skill_commands != Some(false);
+    let all = own
+        .chain(agent.offers().slash_commands())
+        .filter(|command| lists_skills || !command.value.starts_with("skill:"));
+    best(typed, all.collect())
+        .into_iter()
+        .map(|command| Suggestion { value: format!("/{}", command.value), ..command })
+        .collect()
 }

@@ -1,120 +1,103 @@
-//! A dialog on screen.
+//! A question from pihost or a plugin.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use crossterm::event::{KeyCode, KeyEvent};
 use pihost_agent::screen::{Dialog, Form};
 use pihost_agent::text::with_controls_shown;
-use pihost_config::Theme;
-use ratatui::Frame;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::Span;
 
-use crate::draw::{put_rows, rule};
+use crate::bindings::Bindings;
 use crate::editor::Editor;
-use crate::keys;
-use crate::paint::Paint;
+use crate::fuzzy::{Matching, narrow};
+use crate::text::{Pen, Row, Style, clip, inset, rule, wrap};
 use crate::views::{choice, window};
-use crate::wrap::{Row, clip, indent, wrap};
 
+/// A longer list can be narrowed by typing.
 const MAX_LISTED: usize = 10;
 
-pub(crate) struct OpenDialog {
+pub struct OpenDialog {
     pub dialog: Arc<Dialog>,
-    editor: Option<Editor>,
-    /// What has been typed to narrow a long list.
-    filter: String,
+    /// The answer, or what has been typed to narrow a list.
+    editor: Editor,
     selected: usize,
     /// How many rows of a long message have been scrolled past.
     scrolled: usize,
 }
 
-/// The rows above the editor, and those below it.
-pub(crate) struct Shape {
-    above: Vec<Row>,
-    editor_rows: usize,
-    below: Vec<Row>,
-}
-
-impl Shape {
-    pub fn height(&self) -> usize {
-        self.above.len() + self.editor_rows + self.below.len()
-    }
-}
-
 impl OpenDialog {
     pub fn new(dialog: Arc<Dialog>) -> Self {
-        let editor = match &dialog.form {
-            Form::Input(placeholder) | Form::Secret(placeholder) => {
-                let mut editor = Editor::new("");
-                editor.area.set_placeholder_text(with_controls_shown(placeholder));
-                Some(editor)
-            }
-            Form::Editor(text) => Some(Editor::new(text)),
-            Form::Confirm(_) | Form::Select(_) => None,
-        };
+        let mut editor = Editor::new(if let Form::Editor(text) = &dialog.form { text } else { "" });
+        editor.is_secret = matches!(dialog.form, Form::Secret(_));
         // A stray Enter must not approve anything that pihost itself asks about.
         let selected = usize::from(dialog.asker.is_none() && matches!(dialog.form, Form::Confirm(_)));
-        let mut open = Self { dialog, editor, filter: String::new(), selected, scrolled: 0 };
-        if let (Form::Secret(_), Some(editor)) = (&open.dialog.form, &mut open.editor) {
-            editor.area.set_mask_char('•');
-        }
-        open
+        Self { dialog, editor, selected, scrolled: 0 }
     }
 
     fn options(&self) -> Vec<&str> {
-        let filter = self.filter.to_lowercase();
         match &self.dialog.form {
             Form::Confirm(_) => vec!["Yes", "No"],
-            Form::Select(options) => {
-                options.iter().map(String::as_str).filter(|option| option.to_lowercase().contains(&filter)).collect()
-            }
+            Form::Select(options) => narrow(self.editor.shown(), options.iter().map(String::as_str), Matching::Words)
+                .into_iter()
+                .map(|at| &*options[at])
+                .collect(),
             _ => Vec::new(),
         }
     }
 
+    fn is_list(&self) -> bool {
+        matches!(self.dialog.form, Form::Confirm(_) | Form::Select(_))
+    }
+
+    fn takes_text(&self) -> bool {
+        !self.is_list() || matches!(&self.dialog.form, Form::Select(options) if options.len() > MAX_LISTED)
+    }
+
     pub fn paste(&mut self, text: &str) {
-        match (&mut self.editor, &self.dialog.form) {
-            (Some(editor), Form::Editor(_)) => editor.paste(text),
-            (Some(editor), _) => editor.paste(&text.trim().replace(['\r', '\n'], " ")),
-            (None, _) => {}
+        match self.dialog.form {
+            Form::Editor(_) => self.editor.paste(text),
+            _ if self.takes_text() => self.editor.paste_line(text),
+            _ => {}
         }
     }
 
     /// `Some` once the key has settled the dialog: its answer, or `None` for a dismissal.
-    pub fn key(&mut self, key: KeyEvent) -> Option<Option<String>> {
-        let (name, count) = (keys::name(&key), self.options().len().max(1));
-        match (name.as_str(), &self.dialog.form, &mut self.editor) {
-            ("escape" | "ctrl+c", ..) => return Some(None),
-            ("pageUp", ..) => self.scrolled = self.scrolled.saturating_sub(3),
-            ("pageDown", ..) => self.scrolled += 3,
-            ("enter", _, Some(editor)) => return Some(Some(editor.text())),
-            ("shift+enter" | "ctrl+j", Form::Input(_) | Form::Secret(_), _) => {}
-            (_, _, Some(editor)) => editor.key(key),
-            ("y" | "Y", Form::Confirm(_), _) => return Some(Some("yes".into())),
-            ("n" | "N", Form::Confirm(_), _) => return Some(Some("no".into())),
-            ("enter", Form::Confirm(_), _) => return Some(Some(["yes", "no"][self.selected].into())),
-            ("enter", ..) => return self.options().get(self.selected).map(|option| Some((*option).into())),
-            ("up" | "left" | "shift+tab", ..) => self.selected = (self.selected + count - 1) % count,
-            ("down" | "right" | "tab", ..) => self.selected = (self.selected + 1) % count,
-            (_, Form::Select(options), _) if options.len() > MAX_LISTED => {
-                match key.code {
-                    KeyCode::Backspace => _ = self.filter.pop(),
-                    KeyCode::Char(letter) => self.filter.push(letter),
-                    _ => {}
-                }
-                self.selected = 0;
+    pub fn key(&mut self, key: &str, keys: &Bindings) -> Option<Option<String>> {
+        let (count, action) = (self.options().len().max(1), keys.action(key, "tui.select.", true).unwrap_or(key));
+        match (action, &self.dialog.form) {
+            ("cancel" | "ctrl+c", _) => return Some(None),
+            ("pageUp", _) => self.scrolled = self.scrolled.saturating_sub(3),
+            ("pageDown", _) => self.scrolled += 3,
+            ("y" | "Y", Form::Confirm(_)) => return Some(Some("yes".into())),
+            ("n" | "N", Form::Confirm(_)) => return Some(Some("no".into())),
+            ("confirm", Form::Confirm(_)) => return Some(Some(["yes", "no"][self.selected].into())),
+            ("confirm", Form::Select(_)) => {
+                return self.options().get(self.selected).map(|option| Some((*option).into()));
             }
+            (_, Form::Editor(_)) if keys.is(key, "tui.input.newLine") => self.editor.new_line(),
+            ("confirm", _) => return Some(Some(self.editor.prompt().text)),
+            ("up" | "left" | "shift+tab", _) if self.is_list() => self.selected = (self.selected + count - 1) % count,
+            ("down" | "right" | "tab", _) if self.is_list() => self.selected = (self.selected + 1) % count,
+            _ if self.takes_text() && self.editor.key(key, keys) => self.selected = 0,
             _ => {}
         }
         None
     }
 
-    pub fn shape(&mut self, width: usize, height: usize, theme: &Theme) -> Shape {
+    fn hint(&self) -> String {
+        match &self.dialog.form {
+            Form::Confirm(_) if self.dialog.asker.is_none() => "y allows, n refuses, Esc aborts the run".into(),
+            Form::Confirm(_) => "y or n, Esc to cancel".into(),
+            Form::Select(all) if all.len() > MAX_LISTED => {
+                format!("{} of {}; type to narrow", self.options().len(), all.len())
+            }
+            Form::Select(_) => "↑↓ to move, Enter to choose, Esc to cancel".into(),
+            Form::Editor(_) => "Enter to submit, Ctrl+J for a new line, Esc to cancel".into(),
+            Form::Input(_) | Form::Secret(_) => "Enter to submit, Esc to cancel".into(),
+        }
+    }
+
+    pub fn rows(&mut self, width: usize, height: usize, pen: &Pen) -> Vec<Row> {
         let (dialog, inner) = (self.dialog.clone(), width.saturating_sub(2));
-        let padded = |rows| indent(rows, &" ".into(), &" ".into());
         // Only pihost's own dialogs have the double rule, so no plugin's can pass for one.
         let (stroke, token, asker) = dialog
             .asker
@@ -123,62 +106,41 @@ impl OpenDialog {
         let left = dialog
             .deadline
             .map(|deadline| format!(" ({}s)", deadline.saturating_duration_since(Instant::now()).as_secs() + 1));
-        let top = rule(stroke, vec![theme.span(token, asker + &left.unwrap_or_default())], width, theme.fg(token));
+        let edge = |label| vec![rule(stroke, vec![label], width, pen.fg(token))];
 
+        let mut below = if self.takes_text() { self.editor.rows(inner, height / 2, pen) } else { Vec::new() };
+        if let (Form::Input(placeholder) | Form::Secret(placeholder), [only]) = (&dialog.form, &mut below[..]) {
+            only.spans
+                .extend(clip([pen.span("dim", if self.editor.is_empty() { placeholder } else { "" })], inner).spans);
+        }
         let options = self.options();
         let listed = window(options.len(), self.selected, MAX_LISTED.min(height / 2).max(1));
-        let mut below =
-            padded(listed.map(|at| clip([choice(options[at], at == self.selected, theme)], inner)).collect());
-        let hint = match &dialog.form {
-            Form::Confirm(_) => "y allows, n refuses, Esc aborts the run".into(),
-            Form::Select(all) if all.len() > MAX_LISTED => {
-                format!("{} of {}; type to narrow: {}", options.len(), all.len(), self.filter)
-            }
-            Form::Select(_) => "↑↓ to move, Enter to choose, Esc to cancel".into(),
-            Form::Editor(_) => "Enter to submit, Ctrl+J for a new line, Esc to cancel".into(),
-            Form::Input(_) | Form::Secret(_) => "Enter to submit, Esc to cancel".into(),
-        };
-        let hint = if dialog.asker.is_some() && matches!(dialog.form, Form::Confirm(_)) {
-            "y or n, Esc to cancel".into()
-        } else {
-            hint
-        };
-        below.push(rule(stroke, vec![theme.span("dim", hint)], width, theme.fg(token)));
+        below.extend(listed.map(|at| clip([choice(options[at], at == self.selected, pen)], inner)));
 
         let (headline, rest) = dialog.title.split_once('\n').unwrap_or((&dialog.title, ""));
         let message = if let Form::Confirm(message) = &dialog.form { message.as_str() } else { "" };
         let details = [rest, message]
             .into_iter()
             .filter(|text| !text.is_empty())
-            .map(|text| Span::raw(format!("\n{}", with_controls_shown(text))));
+            .map(|text| format!("\n{}", with_controls_shown(text)).into());
         let mut text =
-            wrap([Span::styled(with_controls_shown(headline), Style::new().bold())].into_iter().chain(details), inner);
-        let editor_rows = self.editor.as_ref().map_or(0, |editor| editor.height(inner, height / 2));
-        let room = height.saturating_sub(1 + editor_rows + below.len());
+            wrap([Style::PLAIN.bold().span(with_controls_shown(headline))].into_iter().chain(details), inner);
+        let room = height.saturating_sub(2 + below.len());
         if text.len() > room {
             let shown = room.saturating_sub(1);
             self.scrolled = self.scrolled.min(text.len() - shown);
             let (before, after) = (self.scrolled, text.len() - shown - self.scrolled);
             text = text.drain(before..before + shown).collect();
-            text.push(clip(
-                [theme.span("warning", format!("… {before} rows above, {after} below (PgUp, PgDn)"))],
-                inner,
-            ));
+            text.push(clip([pen.span("warning", format!("… {before} rows above, {after} below (PgUp, PgDn)"))], inner));
         } else if text.len() < room {
             text.push(Row::default());
         }
-        Shape { above: [vec![top], padded(text)].concat(), editor_rows, below }
-    }
-
-    pub fn draw(&self, shape: Shape, frame: &mut Frame, mut area: Rect) {
-        put_rows(frame, &mut area, shape.above);
-        let field = Rect {
-            x: area.x + 1,
-            width: area.width.saturating_sub(2),
-            height: area.height.min(shape.editor_rows as u16),
-            ..area
-        };
-        put_rows(frame, &mut area, [vec![Row::default(); shape.editor_rows], shape.below].concat());
-        self.editor.iter().for_each(|editor| editor.draw(frame, field));
+        [
+            edge(pen.span(token, asker + &left.unwrap_or_default())),
+            inset(text),
+            inset(below),
+            edge(pen.span("dim", self.hint())),
+        ]
+        .concat()
     }
 }

@@ -1,162 +1,238 @@
-//! One frame. The editor gets its rows first, and the transcript has what is left.
+//! One frame. The editor, or whatever has taken its place, gets its rows first, and the transcript has what is left.
 
 use std::sync::Arc;
 
-use pihost_agent::screen::{Overlay, Placed, Slot};
-use pihost_agent::view::Element;
-use pihost_config::Theme;
-use ratatui::Frame;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::Span;
-use ratatui::widgets::Clear;
+use pihost_agent::screen::{Placed, Slot};
+use pihost_config::{Scrollbar, TuiMode};
 use tokio::time::Instant;
 
-use crate::app::App;
+use crate::app::{App, FRAME_INTERVAL, SLOW_INTERVAL};
 use crate::dialog::OpenDialog;
-use crate::editor::Editor;
 use crate::footer::Footer;
-use crate::paint::{Paint, duration, spinner};
-use crate::views::{self, Layout};
-use crate::wrap::{Row, clip, indent};
+use crate::terminal::Frame;
+use crate::text::code::{self, Patience};
+use crate::text::{Pen, Row, Span, Style, clip, duration, fill, inset, rule, spinner, spread};
+use crate::views::Layout;
 
 const MAX_QUEUED_ROWS: usize = 3;
 const MAX_FOOTER_ROWS: usize = 8;
+const USUAL_MENU_ROWS: usize = 6;
+const PLACEHOLDER: &str = "/ commands   @ files   ! shell";
 
-/// Draws `rows` at the top of `area`, which then shrinks past them.
-pub(crate) fn put_rows(frame: &mut Frame, area: &mut Rect, rows: Vec<Row>) {
-    for row in rows.iter().take(area.height.into()) {
-        frame.buffer_mut().set_line(area.x, area.y, row, area.width);
-        (area.y, area.height) = (area.y + 1, area.height - 1);
+/// The rows that are left, as each part of the screen takes its own.
+struct Spare(usize);
+
+impl Spare {
+    fn take(&mut self, mut rows: Vec<Row>) -> Vec<Row> {
+        rows.truncate(self.0);
+        self.0 -= rows.len();
+        rows
     }
 }
 
-/// A horizontal rule with a label set into it.
-pub(crate) fn rule(stroke: &str, label: Vec<Span<'static>>, width: usize, style: Style) -> Row {
-    let lead = (!label.is_empty()).then(|| Span::styled(format!("{} ", stroke.repeat(2)), style));
-    let gap = lead.as_ref().map(|_| Span::raw(" "));
-    let mut row = clip(lead.into_iter().chain(label).chain(gap), width);
-    row.spans.push(Span::styled(stroke.repeat(width - row.width()), style));
-    row
-}
-
-fn inset(rows: Vec<Row>) -> Vec<Row> {
-    indent(rows, &" ".into(), &" ".into())
+/// Shares `budget` rows among widgets. One that needs less than its share leaves the rest to the others.
+fn share(widgets: &[&Placed], layout: Layout, width: usize, budget: usize) -> Vec<Vec<Row>> {
+    let mut laid: Vec<_> = widgets.iter().map(|placed| layout.rows(&placed.view, width, budget)).collect();
+    let mut order: Vec<_> = (0..laid.len()).filter(|at| !laid[*at].is_empty()).collect();
+    if order.len() > budget {
+        let hidden = order.split_off(budget.saturating_sub(1));
+        let names: Vec<_> = hidden.iter().map(|at| widgets[*at].owner.as_str()).collect();
+        hidden.iter().for_each(|at| laid[*at].clear());
+        laid[hidden[0]]
+            .push(clip([layout.pen.span("dim", format!("… {} more: {}", hidden.len(), names.join(", ")))], width));
+        order.push(hidden[0]);
+    }
+    order.sort_by_key(|at| laid[*at].len());
+    let mut left = budget;
+    for (done, &at) in order.iter().enumerate() {
+        let rows = left / (order.len() - done);
+        if laid[at].len() > rows {
+            laid[at] = layout.rows(&widgets[at].view, width, rows);
+        }
+        left -= laid[at].len();
+    }
+    laid
 }
 
 impl App {
-    /// Takes up what has changed outside the front end since the last frame.
-    fn catch_up(&mut self, area: Rect) -> (Vec<Placed>, Option<Arc<Overlay>>) {
-        let (views, overlay, dialog, theme) = {
+    /// Takes up the dialog that is due, unless the user is in the middle of typing. Gives whether one has to wait.
+    fn refresh_dialog(&mut self) -> bool {
+        let due = self.agent.screen.read().dialog();
+        let open = self.dialog.take().filter(|open| due.as_ref().is_some_and(|due| Arc::ptr_eq(due, &open.dialog)));
+        let is_early = open.is_none() && self.timing.quiet_until.is_some_and(|until| until > Instant::now());
+        let must_wait = is_early && due.is_some();
+        self.timing.dialog_shown =
+            if open.is_some() { self.timing.dialog_shown } else { (!is_early && due.is_some()).then(Instant::now) };
+        self.dialog = open.or_else(|| due.filter(|_| !is_early).map(OpenDialog::new));
+        must_wait
+    }
+
+    pub fn frame(&mut self, width: usize, height: usize) -> Frame {
+        let (views, overlay) = {
             let mut screen = self.agent.screen.read();
-            screen.size = (area.width, area.height);
-            (screen.views.clone(), screen.overlay(), screen.dialog(), screen.theme.clone())
+            screen.size = (width as u16, height as u16);
+            (screen.views.clone(), screen.overlay())
         };
-        if usize::from(area.width) != self.width || !Arc::ptr_eq(&theme, &self.theme) {
-            (self.width, self.theme) = (area.width.into(), theme);
-            self.transcript.reset_layout();
-        }
-        let open =
-            self.dialog.take().filter(|open| dialog.as_ref().is_some_and(|dialog| Arc::ptr_eq(dialog, &open.dialog)));
-        self.dialog = open.or_else(|| dialog.map(OpenDialog::new));
+        self.refresh_look(width);
+        let is_question_waiting = self.refresh_dialog();
         if self.footer.is_stale {
             self.footer = Footer::of(&self.agent);
         }
-        self.is_animated = self.activity.is_some()
+        if overlay.is_none() {
+            self.overlay = Default::default();
+        }
+        let is_animated = self.activity.is_some()
+            || is_question_waiting
             || self.dialog.as_ref().is_some_and(|open| open.dialog.deadline.is_some())
+            || overlay.as_ref().is_some_and(|overlay| overlay.view.lock().is_animated())
             || views.iter().any(|placed| placed.slot != Slot::Working && placed.view.is_animated());
-        (views, overlay)
-    }
-
-    pub fn draw(&mut self, frame: &mut Frame) {
-        let mut area = frame.area();
-        let (views, overlay) = self.catch_up(area);
-        let (theme, width, height) = (&*self.theme.clone(), self.width, usize::from(area.height));
-        let (layout, inner) = (Layout { theme, field: None }, width.saturating_sub(2));
-        let in_slot = |slot| views.iter().filter(move |placed| placed.slot == slot);
+        self.next_frame = is_animated.then_some(SLOW_INTERVAL);
 
         // pihost's own dialogs may take the whole screen, and no plugin's view is drawn beside them.
         let is_hosts = self.dialog.as_ref().is_some_and(|open| open.dialog.asker.is_none());
-        let shape =
-            self.dialog.as_mut().map(|open| open.shape(width, height - usize::from(!is_hosts && height > 0), theme));
-        let editor_rows = self.editor.height(inner, height / 3);
-        let mut spare = height.saturating_sub(shape.as_ref().map_or(editor_rows + 2, |shape| shape.height()));
-        let mut fit = |mut rows: Vec<Row>| {
-            rows.truncate(spare);
-            spare -= rows.len();
-            inset(rows)
-        };
-        let menu = fit(if shape.is_some() { Vec::new() } else { self.menu.rows(inner, theme) });
-        let footer = fit(match in_slot(Slot::Footer).next_back().filter(|_| !is_hosts) {
-            Some(placed) => layout.rows(&placed.view, inner, MAX_FOOTER_ROWS.min(height / 3)),
-            None => self.footer.rows(inner, theme),
+        let in_slot = |slot| views.iter().filter(move |placed| placed.slot == slot && !is_hosts);
+        let (pen, inner, mut spare) = (&self.appearance.pen.clone(), width.saturating_sub(2), Spare(height));
+        let (layout, most) = (Layout::new(pen), height - usize::from(!is_hosts && height > 12));
+        let mut menu = Vec::new();
+        let mut focus = spare.take(match (&mut self.dialog, self.pickers.last_mut(), &overlay) {
+            (Some(open), ..) => open.rows(width, most, pen),
+            (_, Some(picker), _) => picker.rows(width, most, &self.keys, pen),
+            (.., Some(overlay)) => self.overlay.rows(overlay, width, most, pen),
+            _ => {
+                let listed = self.agent.settings().autocomplete_max_visible.unwrap_or(USUAL_MENU_ROWS).clamp(3, 20);
+                menu = self.menu.rows(inner, listed.min(height / 3).max(1), pen);
+                self.editor_rows(in_slot(Slot::Working).next_back(), is_question_waiting, height, pen)
+            }
         });
-        let status = fit(self.status_row(in_slot(Slot::Status).filter(|_| !is_hosts), layout, inner));
-        let queued = fit(self
-            .queued
-            .iter()
-            .take(MAX_QUEUED_ROWS)
-            .map(|text| clip([theme.span("muted", text)], inner))
-            .collect());
+        let menu = spare.take(inset(menu));
+        let footer = spare.take(inset(match in_slot(Slot::Footer).next_back() {
+            Some(placed) => layout.rows(&placed.view, inner, MAX_FOOTER_ROWS.min(height / 4).max(1)),
+            None => self.footer.rows(inner, pen),
+        }));
+        let status = spare.take(inset(self.status_row(in_slot(Slot::Status), layout, inner)));
+        let queued = spare.take(inset(self.queued_rows(inner, pen)));
 
-        // Widgets share a third of the height.
-        let widgets = in_slot(Slot::Header)
+        let widgets: Vec<_> = in_slot(Slot::Header)
             .next_back()
             .into_iter()
             .chain(in_slot(Slot::AboveEditor))
-            .chain(in_slot(Slot::BelowEditor));
-        let (mut left, mut budget) = (widgets.clone().count(), if is_hosts { 0 } else { height / 3 });
+            .chain(in_slot(Slot::BelowEditor))
+            .collect();
         let (mut header, mut above, mut below) = (Vec::new(), Vec::new(), Vec::new());
-        for placed in widgets {
-            left -= 1;
-            let rows = fit(layout.rows(&placed.view, inner, budget.saturating_sub(left).max(budget.min(1))));
-            budget -= rows.len();
-            match placed.slot {
-                Slot::Header => header.extend(rows),
-                Slot::AboveEditor => above.extend(rows),
-                _ => below.extend(rows),
-            }
+        for (placed, rows) in widgets.iter().zip(share(&widgets, layout, inner, spare.0.min(height / 3))) {
+            let part = match placed.slot {
+                Slot::Header => &mut header,
+                Slot::AboveEditor => &mut above,
+                _ => &mut below,
+            };
+            part.extend(spare.take(inset(rows)));
         }
+        [&mut header, &mut above, &mut below, &mut focus]
+            .into_iter()
+            .for_each(|rows| code::colour(rows, pen, Patience::Later));
+        let bottom = [queued, above, focus, menu, below, footer, status].concat();
+        match self.appearance.mode {
+            TuiMode::Fullscreen => self.fullscreen(header, spare.0, bottom),
+            TuiMode::Regular => self.regular(header, spare.0, bottom),
+        }
+    }
 
-        put_rows(frame, &mut area, header);
-        let conversation = Rect { height: spare as u16, ..area };
-        self.page = spare.saturating_sub(2).max(1);
-        let mut rows = inset(self.transcript.rows(spare.saturating_sub(1), self.look(theme)));
-        rows.resize(spare, Row::default());
-        put_rows(frame, &mut area, [rows, queued, above].concat());
-        match (&self.dialog, shape) {
-            (Some(open), Some(shape)) => {
-                let rows = shape.height();
-                open.draw(shape, frame, area);
-                put_rows(frame, &mut area, vec![Row::default(); rows]);
-            }
-            _ => {
-                let border =
-                    theme.fg(&format!("thinking{:?}", self.agent.thinking().min(pihost_model::ThinkingLevel::Xhigh)));
-                put_rows(
-                    frame,
-                    &mut area,
-                    vec![rule("─", self.working_label(in_slot(Slot::Working).next_back(), layout), width, border)],
-                );
-                let field =
-                    Rect { x: area.x + 1, width: inner as u16, height: area.height.min(editor_rows as u16), ..area };
-                let hint = Vec::from_iter(
-                    (!self.transcript.is_following()).then(|| theme.span("warning", "↓ more below (Ctrl+End)")),
-                );
-                put_rows(
-                    frame,
-                    &mut area,
-                    [vec![Row::default(); editor_rows], vec![rule("─", hint, width, border)]].concat(),
-                );
-                self.editor.draw(frame, field);
+    fn fullscreen(&mut self, header: Vec<Row>, height: usize, bottom: Vec<Row>) -> Frame {
+        let (look, shown) = (self.appearance.look(), height - usize::from(height > 3));
+        let (mut rows, is_rushing) = self.transcript.rows(shown, look);
+        code::colour(&mut rows, look.pen, if is_rushing { Patience::None } else { Patience::Later });
+        self.transcript.mark(&mut rows, look.pen);
+        let has_bar = match self.agent.settings().fullscreen_scrollbar {
+            Scrollbar::Auto => !self.transcript.is_following(),
+            chosen => chosen == Scrollbar::Always,
+        };
+        if has_bar && rows.len() == shown && shown > 2 {
+            let (length, progress) = ((shown / 6).max(1), self.transcript.progress(look));
+            let start = ((shown - length) as f32 * progress).round() as usize;
+            for (at, row) in rows.iter_mut().enumerate() {
+                let (token, stroke) = if (start..start + length).contains(&at) {
+                    ("scrollbarThumb", "┃")
+                } else {
+                    ("scrollbarTrack", "│")
+                };
+                // Every row ends in a margin, whose last cell this takes.
+                *row = fill(std::mem::take(row), look.width, Style::PLAIN);
+                row.spans.iter_mut().rfind(|span| !span.text.is_empty()).map(|span| span.text.pop());
+                row.spans.push(look.pen.span(token, stroke));
             }
         }
-        put_rows(frame, &mut area, [menu, below, footer, status].concat());
-        match overlay {
-            Some(overlay) if self.dialog.is_none() => self.draw_overlay(&overlay, frame, conversation, theme),
-            Some(_) => {}
-            None => self.field = None,
+        rows.resize(height, Row::default());
+        (self.transcript_area, self.is_rushing) = (header.len()..header.len() + shown, is_rushing);
+        self.next_frame = self.next_frame.or(is_rushing.then_some(SLOW_INTERVAL));
+        Frame { finished: Vec::new(), rows: [header, rows, bottom].concat(), scrolling: self.transcript_area.clone() }
+    }
+
+    fn regular(&mut self, header: Vec<Row>, height: usize, bottom: Vec<Row>) -> Frame {
+        let look = self.appearance.look();
+        if std::mem::take(&mut self.is_fresh) {
+            self.transcript.skip_to_recent(look);
         }
+        let (mut finished, is_waiting) = self.transcript.take_finished(false, look);
+        let mut live = self.transcript.live_rows(height.saturating_sub(1), look);
+        live.extend((height > 0).then(Row::default));
+        code::colour(&mut finished, look.pen, Patience::Wait);
+        code::colour(&mut live, look.pen, Patience::Later);
+        (self.next_frame, self.is_rushing) =
+            (is_waiting.then_some(FRAME_INTERVAL).or(self.next_frame), finished.len() > height / 3);
+        Frame { finished, rows: [live, header, bottom].concat(), scrolling: 0..0 }
+    }
+
+    /// The editor or the search field, between two rules.
+    fn editor_rows(
+        &mut self,
+        working: Option<&Placed>,
+        is_question_waiting: bool,
+        height: usize,
+        pen: &Pen,
+    ) -> Vec<Row> {
+        let (width, level) = (self.appearance.width, self.agent.thinking());
+        let (inner, is_shell) = (width.saturating_sub(2), self.editor.shown().starts_with('!'));
+        let border = pen.fg(&if is_shell { "bashMode".into() } else { format!("thinking{level:?}") });
+        let mut note = match (is_question_waiting, self.transcript.is_following()) {
+            (true, _) => Some(pen.span("warning", "A question is waiting for you to pause")),
+            _ if !self.flash.is_empty() => Some(pen.span("muted", &self.flash)),
+            (_, false) => {
+                Some(pen.span("warning", format!("↓ more below ({})", self.keys.hint("tui.altScreen.bottom"))))
+            }
+            _ => None,
+        };
+        let mut rows = match &mut self.transcript.search {
+            Some(search) => {
+                note = Some(pen.span("dim", "↑↓ to move, Esc to close"));
+                let standing = clip([pen.span("muted", search.standing())], inner / 2);
+                let field = search.field.rows(inner.saturating_sub(10 + standing.width()), 1, pen).remove(0);
+                vec![spread([pen.span("accent", "Search: ")].into_iter().chain(field.spans), standing, inner)]
+            }
+            None => self.editor.rows(inner, (height / 3).max(1), pen),
+        };
+        if self.editor.is_empty()
+            && self.transcript.search.is_none()
+            && self.transcript.is_empty()
+            && self.agent.settings().quiet_startup != true
+        {
+            rows[0].spans.extend(clip([pen.span("dim", PLACEHOLDER)], inner).spans);
+        }
+        let [top, bottom] =
+            [self.working_label(working, pen), Vec::from_iter(note)].map(|label| vec![rule("─", label, width, border)]);
+        if height < 3 { inset(rows) } else { [top, inset(rows), bottom].concat() }
+    }
+
+    fn queued_rows(&self, width: usize, pen: &Pen) -> Vec<Row> {
+        let shown = self.queued.len().min(MAX_QUEUED_ROWS);
+        let more =
+            if self.queued.len() > shown { format!("{} more · ", self.queued.len() - shown) } else { String::new() };
+        let hint = format!("{more}{} edits", self.keys.hint("app.message.dequeue"));
+        let row = |(at, text): (usize, &String)| {
+            let hint = (at + 1 == shown && (width > 50 || !more.is_empty()))
+                .then(|| clip([pen.span("dim", &hint)], width / 2));
+            spread([pen.span("muted", pihost_agent::text::head(text, 4 * width))], hint.unwrap_or_default(), width)
+        };
+        self.queued.iter().take(shown).enumerate().map(row).collect()
     }
 
     fn status_row<'a>(&self, entries: impl Iterator<Item = &'a Placed>, layout: Layout, width: usize) -> Vec<Row> {
@@ -169,49 +245,29 @@ impl App {
         let own = standing
             .into_iter()
             .filter(|(holds, ..)| *holds)
-            .map(|(_, token, text)| layout.theme.span(token, text).into());
+            .map(|(_, token, text)| layout.pen.span(token, text).into());
         let parts = own.chain(entries.flat_map(|placed| layout.rows(&placed.view, width, 1)));
-        let spans: Vec<_> = parts.flat_map(|part: Row| part.spans.into_iter().chain(["  ".into()])).collect();
+        let spans: Vec<_> = parts.flat_map(|part: Row| ["  ".into()].into_iter().chain(part.spans)).skip(1).collect();
         Vec::from_iter((!spans.is_empty()).then(|| clip(spans, width)))
     }
 
-    fn working_label(&self, replacement: Option<&Placed>, layout: Layout) -> Vec<Span<'static>> {
-        let (Some(activity), theme) = (&self.activity, layout.theme) else { return Vec::new() };
+    fn working_label(&self, replacement: Option<&Placed>, pen: &Pen) -> Vec<Span> {
+        let Some(activity) = &self.activity else { return Vec::new() };
         let seconds = match (activity.retry_at, replacement) {
             (Some(at), _) => at.saturating_duration_since(Instant::now()).as_secs() + 1,
             (None, Some(placed)) => {
-                return layout.rows(&placed.view, self.width.saturating_sub(6), 1).pop().unwrap_or_default().spans;
+                return Layout::new(pen)
+                    .rows(&placed.view, self.appearance.width.saturating_sub(6), 1)
+                    .pop()
+                    .unwrap_or_default()
+                    .spans;
             }
             (None, None) => activity.since.elapsed().as_secs(),
         };
         vec![
-            theme.span("accent", spinner()),
-            theme.span("muted", format!(" {} {}", activity.label, duration(seconds))),
-            theme.span("dim", " · Esc aborts"),
+            pen.span("accent", spinner()),
+            pen.span("muted", format!(" {} {}", activity.label, duration(seconds))),
+            pen.span("dim", format!(" · {} aborts", self.keys.hint("app.interrupt"))),
         ]
-    }
-
-    /// It stays within the transcript's area, in a frame that names its plugin.
-    fn draw_overlay(&mut self, overlay: &Overlay, frame: &mut Frame, area: Rect, theme: &Theme) {
-        let view = overlay.view.lock().clone();
-        let wanted = view
-            .find(&|element| if let Element::Field { id, initial, .. } = element { Some((id, initial)) } else { None });
-        let kept = self.field.take().filter(|(id, _)| wanted.is_some_and(|(wanted, _)| wanted == id));
-        self.field = kept.or_else(|| wanted.map(|(id, initial)| (id.clone(), Editor::new(initial))));
-        self.is_animated |= view.is_animated();
-
-        let typed = self.field.as_ref().map(|(_, editor)| editor.shown());
-        let width = if area.width < 60 { area.width } else { area.width / 10 * 9 };
-        let inner = Layout { theme, field: typed.as_deref() }.rows(
-            &view,
-            usize::from(width).saturating_sub(4),
-            usize::from(area.height).saturating_sub(2),
-        );
-        let rows = views::frame(inner, &overlay.owner, width.into(), theme);
-        let height = area.height.min(rows.len() as u16);
-        let mut place =
-            Rect { x: area.x + (area.width - width) / 2, y: area.y + (area.height - height) / 2, width, height };
-        frame.render_widget(Clear, place);
-        put_rows(frame, &mut place, rows);
     }
 }

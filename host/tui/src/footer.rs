@@ -1,29 +1,18 @@
 //! The row under the editor.
 
 use pihost_agent::Agent;
-use pihost_config::Theme;
 use pihost_workspace::git_branch;
 
-use crate::paint::Paint;
-use crate::wrap::{Row, clip};
+use crate::text::{Pen, Row, Span, clip, spread, tokens};
 
 /// Read when the conversation changes, not at every frame.
-pub(crate) struct Footer {
+pub struct Footer {
     pub is_stale: bool,
     place: String,
     spent: String,
     percent_full: u64,
     window: String,
     model: String,
-}
-
-pub(crate) fn tokens(count: u64) -> String {
-    match count {
-        0..1000 => count.to_string(),
-        1000..10_000 => format!("{:.1}k", count as f64 / 1e3),
-        10_000..1_000_000 => format!("{}k", count / 1000),
-        _ => format!("{:.1}M", count as f64 / 1e6),
-    }
 }
 
 impl Footer {
@@ -48,20 +37,24 @@ impl Footer {
     }
 
     /// Identity on the left and figures on the right; on a narrow screen, a row each.
-    pub fn rows(&self, width: usize, theme: &Theme) -> Vec<Row> {
+    pub fn rows(&self, width: usize, pen: &Pen) -> Vec<Row> {
         let fullness = [(90, "error"), (70, "warning")]
             .into_iter()
             .find(|(from, _)| self.percent_full >= *from)
             .map_or("dim", |(_, token)| token);
-        let context = theme.span(fullness, format!("{}% of {}  ", self.percent_full, self.window));
-        let figures = clip([theme.span("dim", &self.spent), context, theme.span("muted", &self.model)], width);
-        let room = width - figures.width();
-        let mut place = clip([theme.span("dim", &self.place)], if room < 20 { width } else { room - 2 });
-        if room < 20 {
-            return vec![place, figures];
+        let context = pen.span(fullness, format!("{}% of {}  ", self.percent_full, self.window));
+        let parts = [pen.span("dim", &self.spent), context, pen.span("muted", &self.model)];
+        // On a narrow screen the tokens and the cost move up beside the folder, so that the model stays whole.
+        if parts.iter().map(Span::width).sum::<usize>() > width {
+            let spent = clip([pen.span("dim", self.spent.trim_end())], width);
+            return vec![spread([pen.span("dim", &self.place)], spent, width), clip(parts.into_iter().skip(1), width)];
         }
-        place.spans.push(" ".repeat(room - place.width()).into());
-        place.spans.extend(figures.spans);
-        vec![place]
+        let figures = clip(parts, width);
+        let place = [pen.span("dim", &self.place)];
+        if width - figures.width() < 20 {
+            vec![clip(place, width), figures]
+        } else {
+            vec![spread(place, figures, width)]
+        }
     }
 }

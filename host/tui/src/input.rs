@@ -1,162 +1,296 @@
-//! What each key does. A dialog has the keys first, then an overlay, then the editor.
+//! What each key does. A dialog has the keys first, then a picker, an overlay or a search, and then the editor.
 
 use std::time::Duration;
 
-use crossterm::event::{Event, KeyEvent, MouseEventKind};
-use pihost_agent::screen::Overlay;
-use pihost_agent::{Delivery, Level, Trigger};
-use ratatui_textarea::CursorMove;
+use anyhow::Context;
+use pihost_agent::{Delivery, Trigger};
+use pihost_config::{DoubleEscape, TuiMode};
 use tokio::time::Instant;
 
-use crate::app::{App, Next, Update};
-use crate::editor::Editor;
-use crate::{commands, keys};
+use crate::app::{App, Next};
+use crate::terminal::input::{Input, Mouse, typed};
+use crate::transcript::Search;
 
-const WHEEL_ROWS: isize = 3;
+const USUAL_WHEEL_ROWS: u64 = 3;
 const DOUBLE_PRESS: Duration = Duration::from_millis(500);
-/// A dialog that appears while the user is typing gets no keys until they pause for this long.
-const TYPING_PAUSE: Duration = Duration::from_millis(400);
+/// A dialog does not appear until the user has paused for this long, so that no key meant for something else answers it.
+const PAUSE: Duration = Duration::from_millis(600);
+/// A key this soon after a dialog appears, from a user with a prompt half written, was meant for that prompt.
+const REACTION: Duration = Duration::from_millis(250);
+/// How long the next key waits for a plugin or a search to answer the last.
+const ANSWER_WAIT: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub struct Timing {
+    /// No dialog appears before this.
+    pub quiet_until: Option<Instant>,
+    pub dialog_shown: Option<Instant>,
+    /// The last action that means more when it is repeated.
+    armed: Option<(&'static str, Instant)>,
+    held_until: Option<Instant>,
+    /// The key to take again once the wait is over.
+    deferred: Option<String>,
+}
+
+impl Timing {
+    pub fn held_until(&self) -> Option<Instant> {
+        self.held_until
+    }
+
+    fn is_repeat(&mut self, action: &'static str) -> bool {
+        let is_repeat = self.armed.take().is_some_and(|(last, at)| last == action && at.elapsed() < DOUBLE_PRESS);
+        self.armed = (!is_repeat).then(|| (action, Instant::now()));
+        is_repeat
+    }
+}
 
 impl App {
-    pub fn input(&mut self, event: Event) {
+    /// Lets keys through again. Unless it `is_overdue`, a key that waits for a search goes on waiting.
+    pub fn release_keys(&mut self, is_overdue: bool) {
+        if is_overdue || self.timing.deferred.is_none() || !self.menu.is_searching() {
+            self.timing.held_until = None;
+            if let Some(key) = self.timing.deferred.take() {
+                self.editor_key(&key, false);
+                self.menu.refresh(&self.editor, &self.agent, &self.jobs);
+            }
+        }
+    }
+
+    pub fn input(&mut self, input: Input) {
+        let is_reflex =
+            self.timing.dialog_shown.is_some_and(|shown| shown.elapsed() < REACTION) && !self.editor.is_empty();
+        if is_reflex && matches!(&input, Input::Key(key) if typed(key).is_some() || key == "enter") {
+            self.dialog = None;
+        }
+        match input {
+            Input::Key(key) => {
+                self.flash.clear();
+                self.key(key);
+            }
+            Input::Paste(text) => self.pasted(&text),
+            Input::Mouse(kind, row, column) => self.mouse(kind, row.saturating_sub(self.transcript_area.start), column),
+            Input::Background { is_light } => self.take_background(is_light),
+            Input::Resize => {}
+        }
+        self.menu.refresh(&self.editor, &self.agent, &self.jobs);
+    }
+
+    fn pasted(&mut self, text: &str) {
         let overlay = self.agent.screen.read().overlay();
-        let is_typing = self.last_typed.is_some_and(|last| last.elapsed() < TYPING_PAUSE);
-        match (event, &mut self.dialog, overlay) {
-            (Event::Key(key), Some(open), _) if !is_typing => {
-                if let Some(answer) = open.key(key) {
-                    open.dialog.answer(answer);
-                    self.dialog = None;
-                }
+        match (&mut self.dialog, overlay, &mut self.transcript.search) {
+            (Some(open), ..) => open.paste(text),
+            _ if !self.pickers.is_empty() => self.picker_paste(text),
+            (_, Some(overlay), _) => self.overlay.paste(text, &overlay),
+            (.., Some(search)) => {
+                search.field.paste_line(text);
+                self.transcript.find(self.appearance.look());
             }
-            (Event::Key(key), Some(_), _) => self.type_key(key),
-            (Event::Key(key), None, Some(overlay)) => self.overlay_key(key, &overlay),
-            (Event::Key(key), None, None) => self.key(key),
-            (Event::Paste(text), Some(open), _) => open.paste(&text),
-            (Event::Paste(text), None, Some(_)) => self.field.iter_mut().for_each(|(_, editor)| editor.paste(&text)),
-            (Event::Paste(text), None, None) => self.editor.paste(&text),
-            (Event::Mouse(mouse), ..) if mouse.kind == MouseEventKind::ScrollUp => {
-                self.transcript.scroll_by(-WHEEL_ROWS)
-            }
-            (Event::Mouse(mouse), ..) if mouse.kind == MouseEventKind::ScrollDown => {
-                self.transcript.scroll_by(WHEEL_ROWS)
-            }
-            _ => {}
-        }
-        if self.recalled.is_none() {
-            self.menu.refresh(&self.editor, &self.agent, &self.updates);
+            _ => self.paste(text),
         }
     }
 
-    fn overlay_key(&mut self, key: KeyEvent, overlay: &Overlay) {
-        let name = keys::name(&key);
-        if name == "ctrl+c" {
-            // Taken away at once, so that a plugin that has hung cannot keep the keyboard.
-            self.agent.screen.change().overlays.remove(0);
-            return (overlay.on_key)("closed".into(), None);
+    fn mouse(&mut self, kind: Mouse, row: usize, column: usize) {
+        let settings = self.agent.settings();
+        let wheel = settings.fullscreen_wheel_scroll_lines.as_u64().unwrap_or(USUAL_WHEEL_ROWS).clamp(1, 100) as isize;
+        match kind {
+            Mouse::WheelUp => self.transcript.scroll_by(-wheel),
+            Mouse::WheelDown => self.transcript.scroll_by(wheel),
+            Mouse::Press => self.transcript.press(row, column),
+            Mouse::Drag => self.transcript.drag(row, column),
+            Mouse::Release if settings.fullscreen_copy_on_select != Some(false) => {
+                self.transcript.selected_text(self.appearance.look()).into_iter().for_each(|text| self.copy(text))
+            }
+            Mouse::Release => {}
         }
-        self.field.iter_mut().for_each(|(_, editor)| editor.key(key));
-        (overlay.on_key)(name, self.field.as_ref().map(|(_, editor)| editor.text()));
     }
 
-    fn type_key(&mut self, key: KeyEvent) {
-        (self.last_typed, self.recalled) = (Some(Instant::now()), None);
-        self.editor.key(key);
-    }
-
-    fn key(&mut self, key: KeyEvent) {
-        let (name, has_menu) = (keys::name(&key), !self.menu.items.is_empty());
-        let bound = self.agent.offers().command(&Trigger::Key(name.to_lowercase()));
-        if let Some(command) = bound {
-            let (agent, running) = (self.agent.clone(), (command.run)(String::new()));
-            tokio::spawn(async move {
-                running.await.unwrap_or_else(|why| agent.notify(Level::Error, format!("{name}: {why}")))
-            });
+    fn key(&mut self, key: String) {
+        let (overlay, waiting) = {
+            let mut screen = self.agent.screen.read();
+            (screen.overlay(), screen.dialogs().len())
+        };
+        if let Some(open) = &mut self.dialog {
+            if let Some(answer) = open.key(&key, &self.keys) {
+                open.dialog.answer(answer);
+                // A key pressed twice must not answer the next one too.
+                (self.dialog, self.timing.quiet_until) = (None, (waiting > 1).then(|| Instant::now() + REACTION));
+            }
             return;
         }
-        match name.as_str() {
-            "escape" if has_menu && self.agent.is_idle() => self.menu.items.clear(),
-            "up" | "down" if has_menu => self.menu.step(name == "down"),
-            "tab" => self.menu.accept(&mut self.editor),
-            "enter" | "alt+enter" => {
-                if has_menu && self.menu.is_of_commands() {
-                    self.menu.accept(&mut self.editor);
-                }
-                self.submit(if name == "enter" { Delivery::Steer } else { Delivery::FollowUp });
+        let ends_typing = ["enter", "alt+enter", "escape"].contains(&key.as_str());
+        self.timing.quiet_until = (!ends_typing || waiting > 0).then(|| Instant::now() + PAUSE);
+        match overlay {
+            _ if !self.pickers.is_empty() => self.picker_key(&key),
+            Some(overlay) if key == "ctrl+c" => {
+                // Taken away at once, so that a plugin that has hung cannot keep the keyboard.
+                self.agent.screen.change().overlays.remove(0);
+                (overlay.on_key)("closed".into(), None);
             }
-            "escape" => self.agent.abort(),
-            "alt+up" => self.take_back(
-                self.agent
-                    .clear_queues()
-                    .concat()
-                    .iter()
-                    .map(|message| pihost_model::text_of(message.content()))
-                    .collect(),
-            ),
-            "ctrl+c" if self.last_clear.is_some_and(|last| last.elapsed() < DOUBLE_PRESS) => self.next = Next::Quit,
-            "ctrl+c" => (self.editor, self.last_clear) = (Editor::new(""), Some(Instant::now())),
-            "ctrl+d" if self.editor.area.is_empty() => self.next = Next::Quit,
-            "ctrl+z" => self.next = Next::Suspend,
-            "ctrl+l" => self.send("/model".into(), Delivery::Steer),
-            "shift+tab" => {
-                let (levels, current) = (self.agent.model().thinking_levels(), self.agent.thinking());
-                levels
-                    .iter()
-                    .find(|level| **level > current)
-                    .or(levels.first())
-                    .into_iter()
-                    .for_each(|next| self.agent.set_thinking(*next));
+            Some(overlay) => {
+                // These may lead to another view, which the next key should go to.
+                let may_leave = ["enter", "tab", "shift+tab", "escape"].contains(&key.as_str());
+                self.timing.held_until = may_leave.then(|| Instant::now() + ANSWER_WAIT);
+                self.overlay.key(key, &overlay, &self.keys);
             }
-            "ctrl+o" | "ctrl+t" => {
-                *if name == "ctrl+o" { &mut self.expanded } else { &mut self.hides_thinking } ^= true;
-                self.transcript.reset_layout();
-            }
-            "pageUp" => self.transcript.scroll_by(-(self.page as isize)),
-            "pageDown" => self.transcript.scroll_by(self.page as isize),
-            "ctrl+home" => self.transcript.scroll_to_start(),
-            "ctrl+end" => self.transcript.follow(),
-            "up" if !self.editor.moves(CursorMove::Up) => self.recall(-1),
-            "down" if !self.editor.moves(CursorMove::Down) => self.recall(1),
-            "up" | "down" => {}
-            _ => self.type_key(key),
+            None if self.transcript.search.is_some() => self.search_key(&key),
+            None => self.editor_key(&key, true),
         }
     }
 
-    fn recall(&mut self, step: isize) {
-        let (at, draft) = self.recalled.take().unwrap_or_else(|| (self.history.len(), self.editor.text()));
-        let to = at.saturating_add_signed(step).min(self.history.len());
-        if to != at {
-            self.editor = Editor::new(self.history.get(to).unwrap_or(&draft));
+    fn search_key(&mut self, key: &str) {
+        let look = self.appearance.look();
+        match self.keys.action(key, "tui.altScreen.search", true) {
+            Some("Close") => self.transcript.search = None,
+            Some(way) => self.transcript.step_search(if way == "Next" { 1 } else { -1 }, look),
+            None if self.scroll_key(key) => {}
+            None => {
+                if self.transcript.search.as_mut().is_some_and(|search| search.field.key(key, &self.keys)) {
+                    self.transcript.find(self.appearance.look());
+                }
+            }
         }
-        self.recalled = (to < self.history.len()).then_some((to, draft));
+    }
+
+    fn scroll_key(&mut self, key: &str) -> bool {
+        let page = self.transcript_area.len().saturating_sub(2).max(1) as isize;
+        // Most terminals send Ctrl+Shift+F as Ctrl+F, which has nothing else to do in an empty editor.
+        let stand_in = (key == "ctrl+f" && self.editor.is_empty()).then_some("search");
+        match self
+            .keys
+            .action(key, "tui.altScreen.", false)
+            .or(stand_in)
+            .filter(|_| self.appearance.mode == TuiMode::Fullscreen)
+        {
+            Some("top") => self.transcript.scroll_to_start(),
+            Some("bottom") => self.transcript.follow(),
+            Some(way @ ("previousPrompt" | "nextPrompt")) => self.transcript.scroll_to_prompt(way == "previousPrompt"),
+            Some("search") => _ = self.transcript.search.get_or_insert_with(Search::default),
+            Some(way) => {
+                let rows = if way.starts_with("page") {
+                    page
+                } else if way.starts_with("half") {
+                    (page + 1) / 2
+                } else {
+                    1
+                };
+                self.transcript.scroll_by(if way.ends_with("Up") { -rows } else { rows });
+            }
+            None => return false,
+        }
+        true
+    }
+
+    fn editor_key(&mut self, key: &str, may_wait: bool) {
+        let bound =
+            typed(key).is_none().then(|| self.agent.offers().command(&Trigger::Key(key.to_lowercase()))).flatten();
+        if let Some(command) = bound {
+            let (running, key) = ((command.run)(String::new()), crate::bindings::shown(key));
+            return self.spawn(|_| async move {
+                running.await.map(|()| |_: &mut App| {}).map_err(anyhow::Error::msg).context(key)
+            });
+        }
+        let input = self.keys.action(key, "tui.input.", false);
+        if may_wait && input == Some("tab") && self.menu.is_searching() {
+            return (self.timing.held_until, self.timing.deferred) =
+                (Some(Instant::now() + 4 * ANSWER_WAIT), Some(key.into()));
+        }
+        match (input, self.keys.action(key, "tui.select.", true).filter(|_| self.menu.is_open())) {
+            (_, Some(way @ ("up" | "down"))) => self.menu.step(way == "down"),
+            (_, Some("cancel")) if !self.keys.is(key, "app.clear") => self.menu.close(),
+            (Some("tab"), _) if self.menu.is_open() => self.menu.accept(&mut self.editor),
+            (Some("tab"), _) if !self.editor.is_empty() => self.menu.complete_path(&mut self.editor, &self.agent),
+            (Some("newLine"), _) => self.editor.new_line(),
+            // For terminals that cannot tell Shift+Enter from Enter.
+            (Some("submit"), _) if self.editor.before_cursor().ends_with('\\') => {
+                let end = self.editor.before_cursor().len();
+                self.editor.replace(end - 1..end, "\n");
+            }
+            (Some("submit"), _) => self.submit(Delivery::Steer),
+            _ if self.scroll_key(key) || self.app_key(key) => {}
+            _ => self.edit(key),
+        }
+    }
+
+    fn edit(&mut self, key: &str) {
+        self.transcript.clear_selection();
+        let (action, before) =
+            (self.keys.action(key, "tui.editor.", false).unwrap_or_default(), self.editor.shown().len());
+        if self.editor.key(key, &self.keys) {
+            self.history.recalled = self.history.recalled.take().filter(|_| self.editor.shown().len() == before);
+        } else if ["cursorUp", "cursorDown", "historyPrevious", "historyNext"].contains(&action) {
+            let back = ["cursorUp", "historyPrevious"].contains(&action);
+            if let Some(text) = self.history.step(back, self.editor.shown(), &self.agent) {
+                self.editor.set(&text);
+                // At its first row, so that the next Up goes on back.
+                if back && (text.contains('\n') || crate::text::width(&text) + 2 > self.appearance.width) {
+                    self.editor.replace(0..0, "");
+                }
+                self.menu.ignore(&self.editor);
+            }
+        }
+    }
+
+    fn app_key(&mut self, key: &str) -> bool {
+        let agent = self.agent.clone();
+        match self.keys.action(key, "app.", false).unwrap_or_default() {
+            "message.followUp" => self.submit(Delivery::FollowUp),
+            "message.dequeue" => self.take_back_queued(),
+            "interrupt" if !agent.is_idle() => agent.abort(),
+            "interrupt" if self.user_commands > 0 => agent.abort_user_commands(),
+            "interrupt" if self.editor.is_empty() && self.timing.is_repeat("interrupt") => {
+                match agent.settings().double_escape_action {
+                    DoubleEscape::Tree => self.run_command("tree", ""),
+                    DoubleEscape::Fork => self.run_command("fork", ""),
+                    DoubleEscape::None => {}
+                }
+            }
+            "interrupt" => self.transcript.clear_selection(),
+            "clear" if self.timing.is_repeat("clear") => self.next = Next::Quit,
+            "clear" => {
+                self.flash = format!("{} again quits", self.keys.hint("app.clear"));
+                self.editor.set("");
+                self.history.recalled = None;
+            }
+            "exit" if self.editor.is_empty() => self.next = Next::Quit,
+            "suspend" => self.next = Next::Suspend,
+            "editor.external" => self.next = Next::Edit,
+            "clipboard.pasteImage" => self.paste_from_clipboard(),
+            "message.copy" => match self.transcript.selected_text(self.appearance.look()) {
+                Some(text) => self.copy(text),
+                None => self.run_command("copy", ""),
+            },
+            action @ ("tools.expand" | "thinking.toggle") => {
+                let own = &mut self.appearance;
+                *if action == "tools.expand" { &mut own.expanded } else { &mut own.hides_thinking } ^= true;
+                own.generation += 1;
+                self.transcript.clear_selection();
+                self.transcript.print_again();
+            }
+            "thinking.cycle" if agent.cycle_thinking().is_none() => {
+                self.flash = "This model has one thinking level".into()
+            }
+            way @ ("model.cycleForward" | "model.cycleBackward")
+                if agent.cycle_model(way == "model.cycleForward").is_none() =>
+            {
+                self.flash = "There is no other model".into()
+            }
+            "thinking.cycle" | "model.cycleForward" | "model.cycleBackward" => {}
+            "model.select" => self.run_command("model", ""),
+            action if let Some(name) = action.strip_prefix("session.") => self.run_command(name, ""),
+            _ => return false,
+        }
+        true
     }
 
     fn submit(&mut self, delivery: Delivery) {
-        let text = self.editor.text().trim().to_owned();
-        if text.is_empty() {
+        if !self.menu.enter(&mut self.editor) || self.editor.shown().trim().is_empty() {
             return;
         }
-        (self.editor, self.recalled, self.last_typed) = (Editor::new(""), None, None);
-        self.history.extend((self.history.last() != Some(&text)).then(|| text.clone()));
+        let mut prompt = self.editor.take();
+        prompt.text = prompt.text.trim().into();
+        self.history.add(&prompt.text, &self.agent);
         self.transcript.follow();
-        self.send(text, delivery);
-    }
-
-    fn send(&self, text: String, delivery: Delivery) {
-        let (agent, updates) = (self.agent.clone(), self.updates.clone());
-        tokio::spawn(async move {
-            let sending = async {
-                if commands::run(&agent, &text).await? {
-                    Ok(())
-                } else {
-                    agent.submit(&text, Vec::new(), delivery).await.map(drop)
-                }
-            };
-            if let Err(error) = sending.await {
-                agent.notify(Level::Error, format!("{error:#}"));
-                if !text.starts_with('/') {
-                    _ = updates.send(Update::Returned(text));
-                }
-            }
-        });
+        self.transcript.clear_selection();
+        self.send(prompt, delivery);
     }
 }

@@ -4,46 +4,58 @@
 //! lays out only what is on the screen, and calls no plugin. While nothing happens, nothing runs.
 
 mod app;
-mod cells;
+mod appearance;
+mod bindings;
 mod commands;
 mod completion;
 mod dialog;
 mod draw;
 mod editor;
 mod footer;
+mod fuzzy;
+mod history;
 mod input;
-mod keys;
-mod markdown;
-mod paint;
-mod prose;
+mod login;
+mod outside;
+mod overlay;
+mod picker;
 mod terminal;
+mod text;
 mod transcript;
 mod views;
-mod wrap;
 
 pub use app::run;
+pub use bindings::check_keybindings;
+pub use login::{Asker, take_key};
+use pihost_config::TuiMode;
+use pihost_model::{Block, Message, text_of};
 pub use terminal::Terminal;
 pub use views::plain_text;
 
-mod login;
-pub use login::take_key;
-
+#[derive(Clone)]
 pub struct Prompt {
     pub text: String,
-    pub images: Vec<pihost_model::Block>,
+    pub images: Vec<Block>,
 }
 
+impl From<&Message> for Prompt {
+    fn from(message: &Message) -> Self {
+        let images = message.content().iter().filter(|block| matches!(block, Block::Image { .. }));
+        Self { text: text_of(message.content()), images: images.cloned().collect() }
+    }
+}
+
+/// What the command line asks of the terminal.
 #[derive(Default)]
 pub struct Start {
+    /// Sent first, in order.
     pub prompts: Vec<Prompt>,
-    pub mode: Option<pihost_config::TuiMode>,
+    /// These two beat the settings.
+    pub mode: Option<TuiMode>,
     pub theme: Option<String>,
+    /// For a user whose settings name none.
     pub usual_theme: Option<String>,
     pub title: Option<String>,
     pub picks_session: bool,
     pub is_verbose: bool,
-}
-
-pub fn check_keybindings(_: &pihost_config::Dirs) -> anyhow::Result<()> {
-    Ok(())
 }

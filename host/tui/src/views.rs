@@ -1,119 +1,132 @@
 //! Lays out a plugin's view.
 
+use std::sync::Arc;
+
 use pihost_agent::text::head;
 use pihost_agent::view::{self, Element, View};
 use pihost_config::Theme;
-use ratatui::style::Style;
-use ratatui::text::Span;
 
-use crate::markdown::{self, side_by_side};
-use crate::paint::{Paint, duration, spinner};
-use crate::wrap::{Row, clip, fill, wrap};
+use crate::text::{Pen, Role, Row, Span, Style, clip, duration, fill, markdown, side_by_side, spinner, wrap};
 
 const MIN_GRID_COLUMN: usize = 18;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Layout<'a> {
-    pub theme: &'a Theme,
-    /// What the user has typed into the view's field.
-    pub field: Option<&'a str>,
+pub struct Layout<'a> {
+    pub pen: &'a Pen,
+    /// What the user has typed into the view's field: before the cursor, and after it.
+    pub field: Option<(&'a str, &'a str)>,
+    /// The most rows that a list may take.
+    pub list_rows: usize,
 }
 
-/// What `view` says, for tests.
-pub fn plain_text(view: &View, theme: &Theme) -> String {
-    let rows = Layout { theme, field: None }.rows(view, 120, 200);
-    rows.iter().map(|row| row.to_string().trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+/// What `view` says, for a reader with no terminal.
+pub fn plain_text(view: &View, theme: &Arc<Theme>) -> String {
+    let rows = Layout::new(&Pen::new(theme.clone())).rows(view, 120, 200);
+    rows.iter().map(|row| row.text().trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
 /// The part of a list of `count` that fits `height` and holds `selected`.
-pub(crate) fn window(count: usize, selected: usize, height: usize) -> std::ops::Range<usize> {
+pub fn window(count: usize, selected: usize, height: usize) -> std::ops::Range<usize> {
     let start = selected.saturating_sub(height / 2).min(count.saturating_sub(height));
     start..count.min(start + height)
 }
 
-pub(crate) fn choice(label: &str, is_selected: bool, theme: &Theme) -> Span<'static> {
+pub fn choice(label: &str, is_selected: bool, pen: &Pen) -> Span {
     if is_selected {
-        Span::styled(format!("→ {label}"), theme.fg("accent").bold())
+        pen.fg("accent").bold().span(format!("→ {label}")).playing(Role::Focus)
     } else {
         format!("  {label}").into()
     }
 }
 
-impl Layout<'_> {
+impl<'a> Layout<'a> {
+    pub fn new(pen: &'a Pen) -> Self {
+        Self { pen, field: None, list_rows: usize::MAX }
+    }
+
     /// At most `height` rows. What would not be seen is not laid out.
     pub fn rows(self, view: &View, width: usize, height: usize) -> Vec<Row> {
         if height == 0 || width == 0 {
             return Vec::new();
         }
-        let (theme, most_bytes) = (self.theme, width.saturating_mul(height) * 16);
+        let (pen, most_bytes) = (self.pen, width.saturating_mul(height) * 16);
         let mut rows = match &view.element {
             Element::Column => self.column(&view.children, width, height),
             Element::Row => self.row(&view.children, width, height),
             Element::Grid(columns) => self.grid(&view.children, usize::from(*columns), width, height),
-            Element::Border(title) => frame(
-                self.column(&view.children, width.saturating_sub(4), height.saturating_sub(2)),
-                title,
-                width,
-                theme,
-            ),
+            // With no room for a frame, its title and its first rows say the most.
+            Element::Border(title) if height < 3 => {
+                let (mut rows, lead) = (self.column(&view.children, width, height).into_iter(), title.trim());
+                let lead = (!lead.is_empty()).then(|| pen.span("accent", format!("{lead} ")));
+                [clip(lead.into_iter().chain(rows.next().unwrap_or_default().spans), width)]
+                    .into_iter()
+                    .chain(rows)
+                    .collect()
+            }
+            Element::Border(title) => {
+                frame(self.column(&view.children, width.saturating_sub(4), height.saturating_sub(2)), title, width, pen)
+            }
             Element::Text(spans) => wrap(self.spans(spans, most_bytes), width),
             Element::Line(spans) => vec![clip(self.spans(spans, most_bytes), width)],
-            Element::Markdown(text) => markdown::render(head(text, most_bytes), width, theme, Style::new()),
-            Element::Rule => vec![theme.span("border", "─".repeat(width)).into()],
+            Element::Markdown(text) => markdown::render(head(text, most_bytes), width, pen, Style::PLAIN),
+            Element::Rule => vec![pen.span("border", "─".repeat(width)).into()],
             Element::Meter { fraction, cells } => {
                 let (cells, filled) =
                     (usize::from(*cells), (fraction.clamp(0.0, 1.0) * f32::from(*cells)).round() as usize);
                 let parts =
                     [("dim", "[".into()), ("success", "#".repeat(filled)), ("dim", "-".repeat(cells - filled) + "]")];
-                vec![clip(parts.map(|(token, text)| theme.span(token, text)), width)]
+                vec![clip(parts.map(|(token, text)| pen.span(token, text)), width)]
             }
-            Element::Spinner => vec![theme.span("accent", spinner()).into()],
+            Element::Spinner => vec![pen.span("accent", spinner()).into()],
             Element::Elapsed { since_ms } => vec![clip(
-                [theme.span("muted", duration(pihost_model::now_ms().saturating_sub(*since_ms) / 1000))],
+                [pen.span("muted", duration(pihost_model::now_ms().saturating_sub(*since_ms) / 1000))],
                 width,
             )],
-            Element::Items { items, selected } => window(items.len(), selected.unwrap_or(0), height)
-                .map(|at| clip([choice(&items[at], Some(at) == *selected, theme)], width))
-                .collect(),
+            Element::Items { items, selected } => {
+                window(items.len(), selected.unwrap_or(0), height.min(self.list_rows))
+                    .map(|at| clip([choice(&items[at], Some(at) == *selected, pen)], width))
+                    .collect()
+            }
             Element::Tabs { items, selected } => {
-                let style = |at| if Some(at) == *selected { theme.fg("accent").reversed() } else { theme.fg("muted") };
-                wrap(items.iter().enumerate().map(|(at, item)| Span::styled(format!(" {item} "), style(at))), width)
+                let style = |at| if Some(at) == *selected { pen.fg("accent").reversed() } else { pen.fg("muted") };
+                wrap(items.iter().enumerate().map(|(at, item)| style(at).span(format!(" {item} "))), width)
             }
             Element::Field { initial, placeholder, .. } => {
-                let (text, cursor) = (self.field.unwrap_or(initial), Span::styled(" ", Style::new().reversed()));
-                wrap([text.into(), cursor, theme.span("dim", if text.is_empty() { placeholder } else { "" })], width)
+                let (before, after) = self.field.unwrap_or((initial, ""));
+                let hint = (before.is_empty() && after.is_empty()).then(|| pen.span("dim", placeholder));
+                wrap(
+                    [before.into()]
+                        .into_iter()
+                        .chain(self.field.map(|_| Span::cursor()))
+                        .chain([after.into()])
+                        .chain(hint),
+                    width,
+                )
             }
         };
         rows.truncate(height);
         match &view.background {
-            Some(token) => rows.into_iter().map(|row| fill(row, width, theme.bg(token))).collect(),
+            Some(token) => rows.into_iter().map(|row| fill(row, width, pen.bg(token))).collect(),
             None => rows,
         }
     }
 
-    fn spans(self, spans: &[view::Span], most_bytes: usize) -> impl Iterator<Item = Span<'_>> {
-        let style = |span: &view::Span| {
-            let paint = |token: &Option<String>, as_style: fn(&Theme, &str) -> Style| {
-                token.as_ref().map(|token| as_style(self.theme, token))
-            };
-            let mut style = paint(&span.color, Paint::fg)
-                .unwrap_or_default()
-                .patch(paint(&span.background, Paint::bg).unwrap_or_default());
-            for (is_on, effect) in [
+    fn spans(self, spans: &[view::Span], most_bytes: usize) -> Vec<Span> {
+        let styled = |span: &view::Span| {
+            let mut style = span.color.as_ref().map(|token| self.pen.fg(token)).unwrap_or_default();
+            style = style.under(span.background.as_ref().map(|token| self.pen.bg(token)).unwrap_or_default());
+            let effects = [
                 (span.bold, Style::bold as fn(Style) -> Style),
                 (span.italic, Style::italic),
                 (span.inverse, Style::reversed),
-            ] {
-                style = if is_on { effect(style) } else { style };
-            }
-            style
+            ];
+            effects
+                .into_iter()
+                .filter(|(is_on, _)| *is_on)
+                .fold(style, |style, (_, effect)| effect(style))
+                .span(head(&span.text, most_bytes))
         };
-        spans
-            .iter()
-            .take(most_bytes)
-            .map(|span| Span::styled(head(&span.text, most_bytes), style(span)))
-            .collect::<Vec<_>>()
-            .into_iter()
+        spans.iter().take(most_bytes).map(styled).collect()
     }
 
     /// A list scrolls, so it gets the rows that its siblings leave.
@@ -156,16 +169,15 @@ impl Layout<'_> {
 }
 
 /// Draws a box round rows that are at most `width - 4` wide.
-pub(crate) fn frame(inner: Vec<Row>, title: &str, width: usize, theme: &Theme) -> Vec<Row> {
-    let (edge, span) = (|text: &str| theme.span("border", text), width.saturating_sub(2));
-    let mut top =
-        clip([theme.span("accent", if title.is_empty() { String::new() } else { format!(" {title} ") })], span);
+pub fn frame(inner: Vec<Row>, title: &str, width: usize, pen: &Pen) -> Vec<Row> {
+    let (edge, span) = (|text: &str| pen.span("border", text), width.saturating_sub(2));
+    let mut top = clip([pen.span("accent", if title.is_empty() { String::new() } else { format!(" {title} ") })], span);
     top.spans.extend([edge(&"─".repeat(span - top.width())), edge("┐")]);
     top.spans.insert(0, edge("┌"));
     let sides = inner.into_iter().map(|row| {
         [edge("│ ")]
             .into_iter()
-            .chain(fill(row, width.saturating_sub(4), Style::new()).spans)
+            .chain(fill(row, width.saturating_sub(4), Style::PLAIN).spans)
             .chain([edge(" │")])
             .collect()
     });

@@ -68,8 +68,13 @@ impl Confinement {
         self.controls.iter().chain(wishes.rule_files()).filter(|control| !self.places.cwd.starts_with(control))
     }
 
-    pub fn is_control(&self, real: &Path) -> bool {
+    fn is_control(&self, real: &Path) -> bool {
         self.controls(&self.policies.now()).any(|control| real.starts_with(control))
+    }
+
+    /// Whether it is one of pihost's own controls, rather than a guard's rules.
+    pub fn is_own_control(&self, real: &Path) -> bool {
+        self.controls(&AllWishes::default()).any(|control| real.starts_with(control))
     }
 
     /// Why the model may not write `real`, if it may not.

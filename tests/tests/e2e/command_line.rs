@@ -84,7 +84,7 @@ fn a_bad_plugin_file_stops_the_run_before_any_request() {
     project.write("bare.wasm", b"\0asm\x0d\0\x01\0");
     project.write("empty.wasm", b"\0asm\x0d\0\x01\0\0\x24\x0fpihost-manifestname: e\nversion: \"1\"");
     for (file, cause, remedy) in [
-        ("absent.wasm", "there is no plugin or file", "damage-control"),
+        ("absent.wasm", "there is no plugin, stack or file", "damage-control"),
         ("text.wasm", "not a WebAssembly component", "pihost plugin build"),
         ("core.wasm", "core WebAssembly module", "pihost plugin build"),
         ("bare.wasm", "has no manifest", "pihost plugin build"),
@@ -108,7 +108,7 @@ fn json_mode_gives_pis_events_in_pis_order() {
         .map(|event| event["assistantMessageEvent"]["type"].as_str().or(event["type"].as_str()).unwrap());
     assert_eq!(
         kinds.collect::<Vec<_>>().join(" "),
-        "session agent_start turn_start message_start message_end \
+        "session agent_start turn_start message_start message_end message_start message_end \
          message_start toolcall_start toolcall_delta toolcall_end message_end \
          tool_execution_start tool_execution_end message_start message_end turn_end \
          turn_start message_start text_start text_delta text_end message_end turn_end agent_end agent_settled"

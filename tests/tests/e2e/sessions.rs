@@ -43,7 +43,10 @@ fn the_file_is_in_pis_place_and_format() {
         .iter()
         .map(|entry| entry["message"]["role"].as_str().or(entry["type"].as_str()).unwrap())
         .collect();
-    assert_eq!(kinds, ["model_change", "thinking_level_change", "user", "assistant", "toolResult", "assistant"]);
+    assert_eq!(
+        kinds,
+        ["model_change", "thinking_level_change", "system", "user", "assistant", "toolResult", "assistant"]
+    );
     assert!(
         entries[1]["parentId"].is_null() && entries[1..].windows(2).all(|pair| pair[1]["parentId"] == pair[0]["id"])
     );
@@ -79,7 +82,7 @@ fn half_a_record_gives_one_warning_and_costs_nothing_else() {
     project.write(&file, project.read(&file) + r#"{"type":"message","id":"dead","message":{"ro"#);
     let (prompts, warnings) = turn(&project, &["-c"], "two");
     assert_eq!((prompts, warnings.lines().count()), (vec!["one".into(), "two".into()], 1));
-    assert_has!(warnings, "line 6 is an incomplete record");
+    assert_has!(warnings, "line 7 is an incomplete record");
     assert_eq!(turn(&project, &["-c"], "three"), (["one", "two", "three"].map(String::from).into(), String::new()));
 }
 
@@ -94,7 +97,7 @@ fn records_on_both_sides_of_damage_reach_the_model() {
     project.write(&file, project.read(&file).lines().map(damaged).collect::<String>());
     let (prompts, warnings) = turn(&project, &["-c"], "four");
     assert_eq!(prompts, ["one\u{2028}line", "three", "four"]);
-    assert_has!(warnings, "line 6 is damaged");
+    assert_has!(warnings, "line 7 is damaged");
 }
 
 #[test]

@@ -110,12 +110,14 @@ impl Tool for Bash {
             Ending::Aborted => Some("Command aborted".into()),
         };
         let (text, details) = capture.finish();
-        let structured = Some(serde_json::json!({
-            "output": text,
-            "truncated": details.is_some(),
-            "exit_code": exit_code,
-            "wall_time_seconds": (started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
-        }));
+        let structured = exit_code.map(|_| {
+            serde_json::json!({
+                "output": text,
+                "truncated": details.is_some(),
+                "exit_code": exit_code,
+                "wall_time_seconds": (started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
+            })
+        });
         let failure = failure.map(|failure| failure + &self.hint(&text, &hidden, agent).unwrap_or_default());
         let output = match failure {
             None if text.is_empty() => ToolOutput::success("(no output)"),
@@ -200,6 +202,7 @@ fn launch(command: &str, agent: &Agent) -> Launch {
     let about = [
         ("PI_SESSION_ID", session.header().id.as_str()),
         ("PI_SESSION_FILE", &file),
+        ("PI_CODING_AGENT_DIR", &agent.workspace.dirs.agent.to_string_lossy()),
         ("PI_PROVIDER", &model.provider),
         ("PI_MODEL", &model.id),
         ("PI_REASONING_LEVEL", thinking.name()),

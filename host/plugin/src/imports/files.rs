@@ -83,7 +83,7 @@ impl State {
         if workspace.dirs.credentials().iter().any(|file| file == real) || real.starts_with("/proc") {
             return Some("No grant reaches credentials.".into());
         }
-        if purpose == Use::Write && (workspace.confinement.is_control(real) || self.is_guards_file(real)) {
+        if purpose == Use::Write && (workspace.confinement.is_own_control(real) || self.is_guards_file(real)) {
             return Some("No grant can change pihost's own settings, grants or rules.".into());
         }
         workspace.confinement.policies.hider(real).map(|guard| format!("{guard} hides it, so no grant reaches it."))

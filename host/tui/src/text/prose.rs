@@ -1,30 +1,29 @@
 //! Markdown that is still being written. Finished blocks are laid out once, so a frame costs the same at any length.
 
-use pihost_config::Theme;
-use ratatui::style::Style;
+use std::sync::Arc;
 
-use crate::markdown;
-use crate::wrap::Row;
+use super::code::Code;
+use super::{Pen, Row, Style, markdown};
 
 /// A list with no blank line in it is finished in pieces of about this size.
 const LONG_BLOCK_BYTES: usize = 4096;
 
 #[derive(Default)]
-pub(crate) struct Prose {
+pub struct Prose {
     /// How much of the text, and how many of the rows, will not change again.
     settled_bytes: usize,
-    settled_rows: usize,
+    pub settled_rows: usize,
     scanned_bytes: usize,
     after_blank: bool,
-    /// The marker of the open code fence, if the text is inside one.
-    fence: Option<String>,
+    /// The marker of the open code fence, if the text is inside one, and its code.
+    fence: Option<(String, Arc<Code>)>,
 }
 
 impl Prose {
     /// Brings `rows` up to date with `text`, which has only grown since the last call.
-    pub fn extend(&mut self, rows: &mut Vec<Row>, text: &str, width: usize, theme: &Theme, base: Style) {
+    pub fn extend(&mut self, rows: &mut Vec<Row>, text: &str, width: usize, pen: &Pen, base: Style) {
         let add_block = |rows: &mut Vec<Row>, block: &str, spaced: bool| {
-            let rendered = markdown::render(block, width, theme, base);
+            let rendered = markdown::render(block, width, pen, base);
             let is_spaced = spaced && !rendered.is_empty();
             rows.extend(rendered.into_iter().chain(is_spaced.then(Row::default)));
         };
@@ -36,17 +35,19 @@ impl Prose {
             let marker = marker.into_iter().find(|marker| marker.len() >= 3 && !line[marker.len()..].contains('`'));
             let is_long = start - self.settled_bytes > LONG_BLOCK_BYTES && !line.starts_with('|');
             match (&self.fence, marker) {
-                (Some(open), _) if closes(line, open) => {
+                (Some((open, _)), _) if closes(line, open) => {
                     rows.push(Row::default());
                     (self.fence, self.settled_bytes) = (None, self.scanned_bytes);
                 }
-                (Some(_), _) => {
-                    rows.extend(markdown::code_line(line.trim_end_matches(['\r', '\n']), width, theme));
+                (Some((_, code)), _) => {
+                    let line = line.trim_end_matches(['\r', '\n']);
+                    rows.extend(markdown::code_line(code, Some(code.push(line)), line, width, pen));
                     self.settled_bytes = self.scanned_bytes;
                 }
                 (None, Some(marker)) => {
                     add_block(rows, &text[self.settled_bytes..start], true);
-                    (self.fence, self.settled_bytes) = (Some(marker.into()), self.scanned_bytes);
+                    (self.fence, self.settled_bytes) =
+                        (Some((marker.into(), Code::new(&line[marker.len()..]))), self.scanned_bytes);
                 }
                 (None, None) if (self.after_blank || is_long) && !line.starts_with(char::is_whitespace) => {
                     add_block(rows, &text[self.settled_bytes..start], self.after_blank);
@@ -58,8 +59,8 @@ impl Prose {
         }
         self.settled_rows = rows.len();
         match (&self.fence, &text[self.settled_bytes..]) {
-            (Some(open), rest) if rest.is_empty() || closes(rest, open) => {}
-            (Some(_), rest) => rows.extend(markdown::code_line(rest, width, theme)),
+            (Some((open, _)), rest) if rest.is_empty() || closes(rest, open) => {}
+            (Some((_, code)), rest) => rows.extend(markdown::code_line(code, None, rest, width, pen)),
             (None, rest) => add_block(rows, rest, false),
         }
     }
@@ -78,11 +79,12 @@ mod tests {
     use super::*;
 
     fn shown(text: &str, step: usize) -> Vec<String> {
-        let (mut prose, mut rows, theme) = (Prose::default(), Vec::new(), Theme::built_in("dark").unwrap());
+        let (mut prose, mut rows, pen) =
+            (Prose::default(), Vec::new(), Pen::new(pihost_config::Theme::usual(false).into()));
         for end in (0..text.len()).step_by(step).chain([text.len()]) {
-            prose.extend(&mut rows, &text[..text.floor_char_boundary(end)], 20, &theme, Style::new());
+            prose.extend(&mut rows, &text[..text.floor_char_boundary(end)], 20, &pen, Style::PLAIN);
         }
-        rows.iter().map(|row| row.to_string().trim_end().to_owned()).collect()
+        rows.iter().map(|row| row.text().trim_end().to_owned()).collect()
     }
 
     #[test]
@@ -98,9 +100,9 @@ mod tests {
             "   - in",
             "2. two",
             "",
-            "  let a;",
-            "",
-            "  b",
+            "▏ let a;",
+            "▏",
+            "▏ b",
             "",
             "│ said",
             "",

@@ -1,0 +1,101 @@
+//! How a tool call and its result look.
+
+use pihost_agent::ToolOutput;
+use pihost_agent::text::{head, with_controls_shown};
+use serde_json::Value;
+
+use super::cells::Look;
+use super::diff;
+use crate::text::code::Code;
+use crate::text::{Pen, Row, Span, clip, duration, wrap};
+
+const PREVIEW_LINES: usize = 5;
+const LONG_PREVIEW_LINES: usize = 30;
+
+#[derive(Default)]
+pub struct Call {
+    /// `!` or `!!` for the user's own command.
+    pub name: String,
+    pub arguments: Value,
+    pub output: Option<ToolOutput>,
+    pub duration_ms: Option<u64>,
+}
+
+/// What a call is about, in a line: the name to show, and its chief arguments.
+pub fn describe<'a>(name: &'a str, arguments: &Value) -> (&'a str, String) {
+    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
+    let field = |(name, value): (&String, &Value)| {
+        format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), Into::into))
+    };
+    match name {
+        "bash" => ("$", text("command").into()),
+        "!" | "!!" => (name, text("command").into()),
+        "read" | "edit" | "write" | "ls" => (
+            name,
+            arguments["offset"].as_u64().map_or_else(|| text("path").into(), |line| format!("{}:{line}", text("path"))),
+        ),
+        "grep" | "find" => (name, format!("{} {}", text("pattern"), text("path"))),
+        _ => (name, arguments.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+impl Call {
+    /// Its mark, and the token of its background.
+    pub fn standing(&self, is_running: bool, pen: &Pen) -> (Span, &'static str) {
+        match &self.output {
+            _ if is_running => (pen.span("accent", "●"), "toolPendingBg"),
+            Some(output) if !output.is_error => (pen.span("success", "✓"), "toolSuccessBg"),
+            _ => (pen.span("error", "✗"), "toolErrorBg"),
+        }
+    }
+
+    pub fn rows(&self, look: Look) -> Vec<Row> {
+        [self.title(look), self.body(look)].concat()
+    }
+
+    fn title(&self, Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
+        let (name, subject) = describe(&self.name, &self.arguments);
+        let took =
+            self.duration_ms.filter(|ms| *ms >= 1000).map(|ms| pen.span("dim", format!("  {}", duration(ms / 1000))));
+        let subject = with_controls_shown(if expanded { &subject } else { head(&subject, 16 * width) });
+        let spans = [pen.fg("toolTitle").bold().span(format!("{name} ")), pen.span("accent", subject)];
+        let mut rows = wrap(spans.into_iter().chain(took), width);
+        if !expanded && rows.len() > PREVIEW_LINES {
+            rows.splice(PREVIEW_LINES - 1.., [pen.span("dim", "…").into()]);
+        }
+        rows
+    }
+
+    fn body(&self, Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
+        let Some(output) = &self.output else { return Vec::new() };
+        let (said, is_command) = (output.text(), ["bash", "!", "!!"].contains(&self.name.as_str()));
+        let changes = output.details.as_ref().and_then(|details| details["diff"].as_str());
+        let (text, preview) = match (self.name.as_str(), changes) {
+            ("!" | "!!", _) => (said.as_str(), LONG_PREVIEW_LINES),
+            _ if output.is_error => (said.as_str(), 2 * PREVIEW_LINES),
+            ("read", _) if !expanded => return Vec::new(),
+            ("write", _) => (self.arguments["content"].as_str().unwrap_or_default(), PREVIEW_LINES),
+            (_, Some(changes)) => (changes, LONG_PREVIEW_LINES),
+            _ => (said.as_str(), PREVIEW_LINES),
+        };
+        // A progress bar redraws its line after a carriage return, so only what follows the last one counts.
+        let lines: Vec<&str> = text.trim_end().lines().map(|line| line.rsplit('\r').next().unwrap_or(line)).collect();
+        // A note in place of one line would save nothing.
+        let hidden = Some(lines.len().saturating_sub(preview)).filter(|hidden| *hidden > 1 && !expanded).unwrap_or(0);
+        let kept = if is_command { &lines[hidden..] } else { &lines[..lines.len() - hidden] };
+        let kept: Vec<_> = kept.iter().map(|line| if expanded { line } else { head(line, 12 * width) }).collect();
+        let mut rows: Vec<Row> = match self.name.as_str() {
+            "read" | "write" if !output.is_error => {
+                let code = Code::new(self.arguments["path"].as_str().unwrap_or_default().replace(' ', "_").as_str());
+                kept.iter().flat_map(|line| code.rows(Some(code.push(line)), line, width, "toolOutput", pen)).collect()
+            }
+            _ if changes.is_some() && !output.is_error => diff::rows(&kept, width, pen),
+            _ => kept.iter().flat_map(|line| wrap([pen.span("toolOutput", *line)], width)).collect(),
+        };
+        let note = format!("… {hidden} {} lines ({})", if is_command { "earlier" } else { "more" }, pen.expand_key);
+        if hidden > 0 {
+            rows.insert(if is_command { 0 } else { rows.len() }, clip([pen.span("dim", note)], width));
+        }
+        rows
+    }
+}

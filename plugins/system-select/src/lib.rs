@@ -18,12 +18,10 @@ const DEFAULT: &str = "default";
 struct Personas {
     all: &'static [Agent],
     active: Shared<Option<&'static Agent>>,
-    /// The tools that were switched on for the active one.
-    lent: Shared<Vec<String>>,
 }
 
 fn init() -> Result {
-    let personas = Personas { all: load().leak(), active: Shared::default(), lent: Shared::default() };
+    let personas = Personas { all: load().leak(), active: Shared::default() };
     session::on(Moment::SessionStart, async move |_| personas.restore());
 
     commands::add("system", "Switch persona and tools", async move |typed| {
@@ -44,7 +42,7 @@ fn init() -> Result {
     steer::intercept(Hook::SystemPrompt, async move |draft| {
         let Some(persona) = personas.active.get() else { return Ok(None) };
         // Another plugin may have added a tool since the switch.
-        personas.lent.update(|lent| tools::apply(Some(persona), lent))?;
+        tools::apply(Some(persona))?;
         Ok(Some(format!("{}\n\n{}", persona.prompt, draft.value)))
     })?;
     Ok(())
@@ -107,7 +105,7 @@ impl Personas {
     }
 
     fn activate(self, persona: Option<&'static Agent>) -> Result {
-        self.lent.update(|lent| tools::apply(persona, lent))?;
+        tools::apply(persona)?;
         self.active.set(persona);
         let name = persona.map_or(span("Default").color("muted"), |persona| span(persona.title()).color("accent"));
         ui::show(Slot::Status, "persona", [span("System Prompt: ").color("muted"), name])

@@ -21,20 +21,13 @@ pub fn check(persona: &Agent) -> Result {
     Ok(())
 }
 
-/// `lent` holds the tools that the last call switched on.
-pub fn apply(persona: Option<&Agent>, lent: &mut Vec<String>) -> Result {
+pub fn apply(persona: Option<&Agent>) -> Result {
     guard::restore_tools()?;
-    let all = tools::all();
-    let own: Vec<_> =
-        all.iter().filter(|tool| tool.active && !lent.contains(&tool.name)).map(|tool| &*tool.name).collect();
-    let limit = persona.map(|persona| &persona.tools);
-    let asks_for = |tool: &str| limit.is_some_and(|limit| limit.only.is_some() && limit.allows(tool));
-    let wanted: Vec<_> =
-        SEARCH.into_iter().filter(|tool| asks_for(tool) && own.contains(&"read") && !own.contains(tool)).collect();
-    if wanted != *lent {
-        steer::set_active_tools([&own[..], &wanted].concat())?;
-        *lent = wanted.into_iter().map(Into::into).collect();
-    }
+    let (all, limit) = (tools::all(), persona.map(|persona| &persona.tools));
+    let can_read = all.iter().any(|tool| tool.name == "read" && tool.active);
+    let asks_for = |tool: &&str| can_read && limit.is_some_and(|limit| limit.only.is_some() && limit.allows(tool));
+    steer::add_active_tools(SEARCH.into_iter().filter(asks_for))?;
+
     let Some(limit) = limit else { return Ok(()) };
     let keeps = |tool: &&str| if BUILT_IN.contains(tool) { limit.allows(tool) } else { !limit.denies(tool) };
     guard::narrow_tools(all.iter().map(|tool| tool.name.as_str()).filter(keeps))

@@ -26,7 +26,13 @@ fn init() -> Result {
     })?;
     commands::complete_from("/theme", || ui::themes().into_iter().map(|name| Suggestion::new(name, "")).collect())?;
 
-    session::on(Moment::ThemeChanged, async |_| show_status());
+    session::on(Moment::ThemeChanged, async |_| {
+        // A theme that is chosen some other way must not be undone by the saved one.
+        if session::last_saved::<String>("theme")?.is_some_and(|saved| saved != ui::theme()) {
+            session::save("theme", &ui::theme())?;
+        }
+        show_status()
+    });
     session::on(Moment::SessionStart, async |_| {
         let saved = session::last_saved::<String>("theme")?;
         let restored = saved.map_or(Ok(()), |name| ui::set_theme(&name));

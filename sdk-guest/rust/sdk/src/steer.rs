@@ -60,6 +60,11 @@ pub fn set_active_tools(names: impl IntoIterator<Item = impl Into<String>>) -> R
     Ok(host::set_active_tools(&crate::strings(names))?)
 }
 
+/// Makes these active besides the usual ones. Each call of this or [`set_active_tools`] replaces the plugin's last.
+pub fn add_active_tools(names: impl IntoIterator<Item = impl Into<String>>) -> Result {
+    Ok(host::add_active_tools(&crate::strings(names))?)
+}
+
 macro_rules! forward {
     ($($(#[$doc:meta])+ $name:ident($($argument:ident: $type:ty),*);)+) => {$(
         $(#[$doc])+

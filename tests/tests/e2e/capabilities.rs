@@ -96,6 +96,36 @@ fn a_project_cannot_move_a_granted_folder_with_a_link() {
 }
 
 #[test]
+fn links_in_the_users_dot_folders_are_followed_for_reading_only() {
+    let project = probe(json!({"files": {"read": ["~/.tool/**", "~/plain/**"], "write": ["~/.tool/**"]}}));
+    project.write("~/dotfiles/skill/a.md", "linked");
+    project.write("~/dotfiles/other.md", "other");
+    project.sh("cd; mkdir .tool plain; ln -s ../dotfiles/skill .tool; ln -s ../dotfiles/skill plain");
+    project.sh("ln -s ../.pi/agent/models.json ~/.tool/keys");
+    let allowed = project.steps(json!([["files.read", "~/.tool/skill/a.md"], ["files.entries", "~/.tool/skill"]]));
+    assert_eq!(allowed, json!(["linked", [["a.md", false]]]));
+
+    let read = |path| json!(["files.read", path]);
+    let neighbours = ["~/dotfiles/skill/a.md", "~/.tool/skill/../other.md", "~/plain/skill/a.md"];
+    assert_all_denied(&project.steps(json!(neighbours.map(read))), "files: {read:");
+    assert_all_denied(&project.steps(json!([read("~/.tool/keys")])), "No grant reaches credentials");
+    assert_all_denied(&project.steps(json!([["files.write", "~/.tool/skill/a.md"]])), "files: {write:");
+}
+
+#[test]
+fn a_projects_links_are_followed_if_it_is_trusted_and_they_stay_inside_it() {
+    let project = probe(json!({"files": {"read": [".tool/**"]}}));
+    project.write("shared/a.md", "inside");
+    project.write("~/private/a.md", "outside");
+    project.sh("mkdir .tool; ln -s ../shared .tool/in; ln -s ~/private .tool/out");
+    let steps = json!([["files.read", ".tool/in/a.md"], ["files.read", ".tool/out/a.md"]]);
+    assert_all_denied(&project.steps(steps.clone()), "files: {read:");
+    let trusted = project.steps_after(&["--approve"], steps);
+    assert_eq!(trusted[0], "inside");
+    assert_denied(&trusted[1], "files: {read:");
+}
+
+#[test]
 fn writing_stays_within_its_patterns() {
     let project = probe(json!({"files": {"write": ["out/**"]}}));
     project.write("keep.txt", "kept");

@@ -6,6 +6,7 @@
 mod feed;
 mod project;
 mod pty;
+mod rpc;
 mod server;
 mod tmux;
 
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub use feed::Feed;
 pub use project::{Project, Run};
 pub use pty::Pty;
+pub use rpc::Rpc;
 pub use serde_json::{Value, json};
 pub use server::{Reply, Request, Server, call, calls, say};
 pub use tmux::Tmux;

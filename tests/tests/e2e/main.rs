@@ -7,6 +7,7 @@ mod command_line;
 mod confinement;
 mod contract;
 mod dev_browser;
+mod everyday;
 mod examples;
 mod file_tools;
 mod guards;

@@ -60,9 +60,9 @@ REPLIES: list[Reply] = [
 # What to type after the conversation, and a text that shows that the screen has come.
 SCREENS = {
     "conversation": ("", ""),
-    "dialog": ("Delete the old branch.", "exist nowhere else"),
+    "dialog": ("Delete the old branch.", "y allows"),
     "model": ("/model", "scripted-small"),
-    "tree": ("/tree", "assistant"),
+    "tree": ("/tree", "Session tree"),
     "settings": ("/settings", "Theme"),
 }
 

@@ -130,13 +130,18 @@ pub fn probe_file(name: &str, capabilities: Value, setup: Value) -> Vec<u8> {
     }))
 }
 
-/// The probe under another manifest. Of several manifest sections, the last counts.
+/// The probe under another manifest.
 pub fn probe_under(manifest: Value) -> Vec<u8> {
+    with_manifest(fs::read(built("tests/plugins/probe")).unwrap(), manifest)
+}
+
+/// Of several manifest sections, the last counts.
+pub fn with_manifest(component: Vec<u8>, manifest: Value) -> Vec<u8> {
     const SECTION: &str = "pihost-manifest";
     let contents = [&[SECTION.len() as u8], SECTION.as_bytes(), manifest.to_string().as_bytes()].concat();
     // A custom section is a zero, then its length in LEB128, which may be padded.
     let [low, middle, high] = [0, 7, 14].map(|shift| (contents.len() >> shift) as u8 & 0x7f);
-    [fs::read(built("tests/plugins/probe")).unwrap(), vec![0, low | 0x80, middle | 0x80, high], contents].concat()
+    [component, vec![0, low | 0x80, middle | 0x80, high], contents].concat()
 }
 
 /// Asserts that a step was refused, with a message that holds `remedy`.

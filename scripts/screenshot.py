@@ -269,7 +269,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pihost", type=Path, help="the program")
     parser.add_argument("--screen", choices=SCREENS, default="conversation")
-    parser.add_argument("--size", type=dimensions, default="88x32", help="columns and rows (default: %(default)s)")
+    parser.add_argument("--size", type=dimensions, default="88x29", help="columns and rows (default: %(default)s)")
     parser.add_argument("--theme", choices=themes, default="dark", metavar="NAME")
     parser.add_argument("--output", type=Path, default=REPOSITORY / "docs/screenshot.svg", help="an .svg or a .png")
     options = parser.parse_args()

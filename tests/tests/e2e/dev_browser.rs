@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -15,21 +16,31 @@ const FORM: &str = r#"<title>Join</title><link rel="icon" href="data:,">
   <button>Send</button>
 </form>"#;
 
+/// The script, beside the SKILL.md that pihost tells the model of.
+static SCRIPT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let project = Project::new();
+    project.server.script([say("done")]);
+    project.run(&["-p", "go"]).ok();
+    let request = project.server.last().text;
+    assert_has!(request, "frontend-design/SKILL.md");
+    let before = request.split_once("dev-browser/SKILL.md").unwrap().0;
+    PathBuf::from(before.rsplit_once('>').unwrap().1).join("dev-browser/browser.mjs")
+});
+
 /// A shell function that runs the skill's script, or `None` if this machine has no browser.
 fn browser_function() -> Option<String> {
     static READY: LazyLock<bool> = LazyLock::new(|| {
         // In the real environment, since npm needs the user's settings. Any command installs Playwright first.
         let state = tempfile::tempdir().unwrap();
         let mut close = Command::new("node");
-        close.arg(repository().join("agents/skills/dev-browser/browser.mjs")).arg("close");
+        close.arg(&*SCRIPT).arg("close");
         close.env("XDG_CACHE_HOME", lasting("cache")).env("XDG_STATE_HOME", state.path());
         let Ok(output) = close.output() else { return false };
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success() || stderr.contains("found no Chromium"), "{stderr}");
         output.status.success()
     });
-    let script = repository().join("agents/skills/dev-browser/browser.mjs");
-    let function = format!("export DEV_BROWSER_TIMEOUT=100; browser() {{ node '{}' \"$@\"; }}; ", script.display());
+    let function = format!("export DEV_BROWSER_TIMEOUT=100; browser() {{ node '{}' \"$@\"; }}; ", SCRIPT.display());
     or_skip(READY.then_some(function), "Node.js and Chromium")
 }
 

@@ -56,6 +56,12 @@ fn footer(screen: &str) -> &str {
     screen.rsplit_once("─\n").map_or("", |(_, footer)| footer)
 }
 
+/// A PNG of one pixel.
+fn write_image(project: &Project, name: &str) {
+    let png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+    project.sh(&format!("echo {png} | base64 -d > '{name}'"));
+}
+
 fn saved_settings(project: &Project) -> Value {
     std::fs::read_to_string(project.agent_dir.join("settings.json")).unwrap_or_default().parse().unwrap_or_default()
 }

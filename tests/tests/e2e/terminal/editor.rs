@@ -211,3 +211,18 @@ fn keys_that_arrive_in_one_long_burst_are_all_read() {
     project.tui(&[]).exchange(&project, &words, "Read it all.");
     assert_eq!(project.server.last().said_by("user"), [words]);
 }
+
+#[test]
+fn a_dropped_image_is_attached_unless_it_is_deleted_again() {
+    let project = Project::new();
+    write_image(&project, "my shot.png");
+    // As a terminal pastes a file that is dropped on it.
+    let dropped = paste(&format!("'{}'", project.path("my shot.png").display()));
+    let tui = project.tui(&[]);
+    for (keys, reply, is_attached) in [("", "Seen.", true), ("\x15never mind", "Unseen.", false)] {
+        tui.send(&dropped);
+        tui.wait_for_screen("the attachment", |screen| draft(screen).contains("[image"));
+        tui.exchange(&project, keys, reply);
+        assert_eq!(project.server.last().said_by("user").pop().unwrap().contains("data:image/png"), is_attached);
+    }
+}

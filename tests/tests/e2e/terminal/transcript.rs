@@ -188,10 +188,8 @@ fn the_last_answer_and_a_selection_are_copied() {
 
 #[test]
 fn an_image_is_drawn_where_the_terminal_can_and_named_where_it_cannot() {
-    const PIXEL: &str =
-        "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
     in_each_mode(|project| {
-        project.sh(&format!("echo {PIXEL} | base64 -d > dot.png"));
+        write_image(project, "dot.png");
         for protocol in ["kitty", "iterm2", "none"] {
             project.server.script([call("read", json!({"path": "dot.png"})), say("A dot.")]);
             let mut command = project.command(&["go"]);

@@ -43,7 +43,10 @@ async fn round_trip(agent: &Agent, command: &str) -> Duration {
     let mut samples = Vec::new();
     for _ in 0..20_000 {
         let started = Instant::now();
-        agent.hooks().judge_call(&CallToJudge { tool: "bash", arguments: &arguments, effects: &effects }).await;
+        agent
+            .hooks()
+            .judge_call(&CallToJudge { caller: agent, tool: "bash", arguments: &arguments, effects: &effects })
+            .await;
         samples.push(started.elapsed());
     }
     median(samples)

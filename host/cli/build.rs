@@ -1,4 +1,4 @@
-//! Builds the bundled plugins, and embeds them, the skills and the SDKs' templates in the binary.
+//! Builds the bundled plugins, and embeds them, the skills, the manual and the SDKs' templates in the binary.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,9 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("bundled.rs"), bundle_plugins(&root, &out)?)?;
 
-    fs::write(out.join("skills.rs"), bundle_skills(&root.join("agents/skills"))?)?;
+    fs::write(out.join("skills.rs"), embed(&root.join("agents/skills"), &["."])?)?;
+    let manual = ["docs", "wit", "examples", "sdk-guest/rust/sdk/src", "themes", "agents"];
+    fs::write(out.join("manual.rs"), embed(&root, &manual)?)?;
 
     if can_pack_relocations() {
         // The loader otherwise reads 2 MB of them at every start, which is a tenth of pihost's memory.
@@ -47,7 +49,9 @@ fn sources(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
         let (path, name) = entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
-        if !path.is_dir() {
+        if is_left_out(&path) && !path.ends_with("Cargo.lock") {
+            continue;
+        } else if !path.is_dir() {
             println!("cargo::rerun-if-changed={}", path.display());
             files.push(path);
         } else if !name.starts_with('.') && !GENERATED.contains(&name.as_str()) {
@@ -95,12 +99,18 @@ fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A name that changes with the files, and the files.
-fn bundle_skills(folder: &Path) -> Result<String> {
+/// A name that changes with the files, and the text files in these folders of `base`.
+fn embed(base: &Path, folders: &[&str]) -> Result<String> {
     let (mut table, mut contents) = (String::new(), Vec::new());
-    for file in sources(folder)? {
-        writeln!(table, "({:?}, include_bytes!({file:?})),", file.strip_prefix(folder)?)?;
-        contents.extend(fs::read(file)?);
+    for folder in folders {
+        for file in sources(&base.join(folder))?.into_iter().filter(|file| !is_left_out(file)) {
+            writeln!(table, "({:?}, include_bytes!({file:?})),", file.strip_prefix(base)?)?;
+            contents.extend(fs::read(file)?);
+        }
     }
     Ok(format!("({:?}, &[{table}])", &digest(&contents)[..12]))
+}
+
+fn is_left_out(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ["wasm", "lock", "png", "svg"].iter().any(|other| ending == *other))
 }

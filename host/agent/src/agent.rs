@@ -13,20 +13,28 @@ use pihost_workspace::{Confinement, Effects, Spawner, shell};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::child::Child;
 use crate::configuration::{Applied, Configuration, Overrides};
 use crate::event::{Event, Level};
-use crate::hooks::{Hooks, NoHooks};
+use crate::family::Family;
+use crate::hooks::{Hook, Hooks, NoHooks};
 use crate::input::Queues;
 use crate::offers::{Offers, ToolSelection};
 use crate::screen::{Audience, Screen};
+use crate::tool::ToolEntry;
 use crate::tools;
 
 /// The machine, as tools and plugins meet it.
+#[derive(Clone)]
 pub struct Workspace {
+    /// For a child agent, `places.cwd` may be a folder within the project.
     pub dirs: Dirs,
     pub trusted: bool,
-    pub spawner: Spawner,
-    pub confinement: Confinement,
+    pub spawner: Arc<Spawner>,
+    pub confinement: Arc<Confinement>,
+    pub(crate) is_read_only: bool,
+    /// Held from reading a file to writing it back, so that two agents' changes cannot cross.
+    pub(crate) file_changes: Arc<Mutex<()>>,
 }
 
 impl Workspace {
@@ -38,10 +46,20 @@ impl Workspace {
     /// Commands do not inherit the `withheld` variables.
     pub fn new(dirs: Dirs, trusted: bool, withheld: BTreeSet<String>) -> Self {
         Self {
-            confinement: Confinement::new(dirs.places.clone(), dirs.controls()),
-            spawner: Spawner::new(withheld),
+            confinement: Confinement::new(dirs.places.clone(), dirs.controls()).into(),
+            spawner: Spawner::new(withheld).into(),
             dirs,
             trusted,
+            is_read_only: false,
+            file_changes: Arc::default(),
+        }
+    }
+
+    /// See [`Confinement::sandboxed`].
+    pub fn sandboxed(self) -> Self {
+        Self {
+            confinement: Confinement::new(self.dirs.places.clone(), self.dirs.controls()).sandboxed().into(),
+            ..self
         }
     }
 }
@@ -100,20 +118,38 @@ impl Setup {
 
 pub struct Agent {
     pub workspace: Workspace,
-    pub screen: Screen,
-    pub shelf: Option<Shelf>,
-    pub(crate) registry: SharedRegistry,
-    pub(crate) provider: Arc<dyn Provider>,
     pub(crate) state: Mutex<State>,
-    pub(crate) applied: Mutex<Applied>,
     pub(crate) request_buffer: tokio::sync::Mutex<RequestBuffer>,
     /// The abort switch of whatever has the conversation: a run, or a compaction.
     pub(crate) running: watch::Sender<Option<CancellationToken>>,
+    /// `None` for the main agent.
+    pub(crate) child: Option<Child>,
+    pub(crate) shared: Arc<Shared>,
+}
+
+/// What the main agent and all its descendants have in common.
+pub struct Shared {
+    pub screen: Screen,
+    pub shelf: Option<Shelf>,
+    pub family: Family,
+    pub(crate) registry: SharedRegistry,
+    pub(crate) provider: Arc<dyn Provider>,
+    pub(crate) applied: Mutex<Applied>,
     pub(crate) reveals: Mutex<Vec<Reveal>>,
+    /// One question from a guard is up at a time, so that its clock runs only while it can be seen.
+    pub(crate) approvals: tokio::sync::Mutex<()>,
     offers: Mutex<Offers>,
     hooks: OnceLock<Arc<dyn Hooks>>,
     events: mpsc::UnboundedSender<Event>,
     holds: watch::Sender<usize>,
+}
+
+impl std::ops::Deref for Agent {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
 }
 
 pub(crate) struct State {
@@ -145,35 +181,52 @@ impl Agent {
         let Setup { workspace, configuration, screen, registry, provider, model, thinking, session, shelf, tools } =
             setup;
         let (events, receiver) = mpsc::unbounded_channel();
-        let (scope, queues, is_compacting, awaits_retry, lists_run_messages, user_commands) = Default::default();
-        let agent = Arc::new(Self {
-            workspace,
+        let shared = Shared {
             screen,
             shelf,
+            family: Family::default(),
             registry,
             provider,
-            state: Mutex::new(State {
-                session,
-                model,
-                thinking,
-                scope,
-                queues,
-                is_compacting,
-                awaits_retry,
-                lists_run_messages,
-                user_commands,
-            }),
             applied: Mutex::default(),
-            request_buffer: tokio::sync::Mutex::default(),
-            running: watch::Sender::new(None),
             reveals: Mutex::new(configuration.settings.pihost.reveal.clone()),
+            approvals: tokio::sync::Mutex::default(),
             offers: Mutex::new(Offers { built_in_tools: tools::built_in(), selection: tools, ..Offers::default() }),
             hooks: OnceLock::new(),
             events,
             holds: watch::Sender::new(0),
-        });
+        };
+        let agent = Self::assemble(workspace, session, (model, thinking), None, shared.into());
         agent.apply(configuration);
         (agent, receiver)
+    }
+
+    pub(crate) fn assemble(
+        workspace: Workspace,
+        session: Session,
+        (model, thinking): (Arc<Model>, ThinkingLevel),
+        child: Option<Child>,
+        shared: Arc<Shared>,
+    ) -> Arc<Self> {
+        let (scope, queues, is_compacting, awaits_retry, lists_run_messages, user_commands) = Default::default();
+        let state = State {
+            session,
+            model,
+            thinking,
+            scope,
+            queues,
+            is_compacting,
+            awaits_retry,
+            lists_run_messages,
+            user_commands,
+        };
+        Arc::new(Self {
+            workspace,
+            state: state.into(),
+            request_buffer: Default::default(),
+            running: watch::Sender::new(None),
+            child,
+            shared,
+        })
     }
 
     /// Only the first call has any effect.
@@ -187,6 +240,9 @@ impl Agent {
 
     /// Never call it while holding the session or the offers: plugins' observers read them.
     pub fn emit(&self, event: Event) {
+        if let Some(child) = &self.child {
+            return child.take(event, self);
+        }
         self.hooks().observe(&event);
         // A front end that has gone is about to end the process.
         let _ = self.events.send(event);
@@ -198,6 +254,20 @@ impl Agent {
 
     pub fn session(&self) -> MappedMutexGuard<'_, Session> {
         MutexGuard::map(self.state.lock(), |state| &mut state.session)
+    }
+
+    /// The tools that this agent's model is offered.
+    pub fn active_tools(&self) -> Vec<Arc<ToolEntry>> {
+        let offers = self.offers();
+        self.child
+            .as_ref()
+            .map_or_else(|| offers.active_tools(), |child| child.tools_among(&offers, self.workspace.is_read_only))
+    }
+
+    /// Whether any plugin wants `hook` for this agent. Only those about tool calls reach a child.
+    pub(crate) fn is_intercepted(&self, hook: Hook) -> bool {
+        (self.child.is_none() || matches!(hook, Hook::ToolArguments | Hook::ToolResult))
+            && self.hooks().intercepts(hook)
     }
 
     pub fn offers(&self) -> MutexGuard<'_, Offers> {
@@ -242,7 +312,9 @@ impl Agent {
         let _ = self.running.subscribe().wait_for(Option::is_none).await;
     }
 
+    /// Its descendants stop too.
     pub fn abort(&self) {
+        self.family.children_of(self).iter().for_each(|child| child.abort());
         self.running.borrow().iter().for_each(CancellationToken::cancel);
     }
 

@@ -64,7 +64,7 @@ impl Agent {
         reply: &AssistantMessage,
         cancel: &CancellationToken,
     ) -> Result<Batch> {
-        let active = self.offers().active_tools();
+        let active = self.active_tools();
         let calls: Vec<_> =
             reply.calls().map(|call| (call, active.iter().find(|tool| tool.spec.name == call.name))).collect();
         let kind = |tool: Option<&Arc<ToolEntry>>| tool.map_or(Concurrency::Alone, |tool| tool.concurrency);
@@ -144,7 +144,7 @@ impl Agent {
         let clearing = async {
             hooks.ready().await;
             let mut arguments = tool.validate(arguments)?;
-            if hooks.intercepts(Hook::ToolArguments)
+            if self.is_intercepted(Hook::ToolArguments)
                 && let Some(rewritten) = hooks.rewrite(Hook::ToolArguments, name, &arguments.to_string()).await
             {
                 let parsed = serde_json::from_str(&rewritten)
@@ -161,7 +161,7 @@ impl Agent {
     async fn judge(self: &Arc<Self>, tool: &str, arguments: &Value) -> Result<(), Refusal> {
         // A reload may have begun while plugins were rewriting the call.
         self.hooks().ready().await;
-        if !self.hooks().has_guards() {
+        if !self.hooks().has_guards() && (self.child.is_some() || !self.hooks().has_overseers()) {
             return Ok(());
         }
         // Expanding a script's globs reads folders, which must not hold up the screen.
@@ -173,7 +173,8 @@ impl Agent {
             ends_run: false,
         })?;
         let (mut blocks, mut questions) = (Vec::new(), Vec::new());
-        for verdict in self.hooks().judge_call(&CallToJudge { tool, arguments, effects: &effects }).await {
+        for verdict in self.hooks().judge_call(&CallToJudge { caller: self, tool, arguments, effects: &effects }).await
+        {
             match verdict {
                 Verdict::Block(refusal) => blocks.push(refusal),
                 Verdict::Ask(question) => questions.push(question),
@@ -182,18 +183,22 @@ impl Agent {
         if blocks.is_empty() && !questions.is_empty() {
             let reasons: String = questions
                 .iter()
-                .map(|question| format!("{}: {}\n\n", question.if_refused.guard, question.reason))
+                .map(|question| format!("\n{}: {}", question.if_refused.guard, question.reason.replace('\n', " ")))
                 .collect();
             let call = match (tool, arguments["command"].as_str()) {
                 ("bash", Some(command)) => format!("$ {command}"),
                 _ => format!("{tool} {arguments:#}"),
             };
+            let title = self
+                .child_name()
+                .map_or("Allow this call?".into(), |name| format!("Allow this call by the agent {name}?"));
+            let _turn = self.approvals.lock().await;
             let dialog =
-                Dialog::new(None, "Allow this call?", Form::Confirm(reasons + &call)).within(Some(APPROVAL_TIMEOUT));
+                Dialog::new(None, &title, Form::Confirm(format!("{call}\n{reasons}"))).within(Some(APPROVAL_TIMEOUT));
             let (deadline, answer) = (dialog.deadline, self.screen.ask(dialog).await);
             // Escape means here what it means everywhere else in a run.
             if answer.is_none() && self.screen.is_attended() && Some(Instant::now()) < deadline {
-                self.abort();
+                self.main().abort();
             }
             if answer.as_deref() != Some("yes") {
                 blocks.extend(questions.iter().map(|question| question.if_refused.clone()));
@@ -214,7 +219,7 @@ impl Agent {
         }
         let Cleared { tool, arguments } = cleared;
         let mut output = tool.tool.run(arguments, &CallContext { agent: self, cancel, progress }).await;
-        if self.hooks().intercepts(Hook::ToolResult) {
+        if self.is_intercepted(Hook::ToolResult) {
             let text = output.text();
             match cancel.run_until_cancelled(self.hooks().rewrite(Hook::ToolResult, &tool.spec.name, &text)).await {
                 Some(Some(rewritten)) => {

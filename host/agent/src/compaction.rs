@@ -74,7 +74,7 @@ impl Agent {
 
     async fn replace_older(&self, instructions: Option<&str>) -> Result<Value> {
         let (older, first_kept) = self.split_context().context("there is nothing old enough to compact")?;
-        let by_plugin = match self.hooks().intercepts(Hook::Compaction) {
+        let by_plugin = match self.is_intercepted(Hook::Compaction) {
             true => self.hooks().rewrite(Hook::Compaction, instructions.unwrap_or_default(), &transcript(&older)).await,
             false => None,
         };

@@ -122,8 +122,10 @@ impl Agent {
     }
 
     pub(crate) fn prompt_sections(&self) -> Vec<Section> {
-        let (sources, offers) = (self.applied.lock().prompt.clone(), self.offers());
-        sections(&sources, &offers.active_tools(), &offers.all_skills(), &self.workspace.dirs.places.cwd)
+        let (sources, tools) = (self.applied.lock().prompt.clone(), self.active_tools());
+        let mut all = sections(&sources, &tools, &self.offers().all_skills(), &self.workspace.dirs.places.cwd);
+        all.extend(self.child.as_ref().map(|child| child.role(self.workspace.is_read_only)));
+        all
     }
 
     /// Before any plugin has rewritten it.

@@ -141,6 +141,15 @@ pub enum Event {
     SessionReplaced {
         reason: &'static str,
     },
+    /// A child's spending has been added to the session.
+    #[serde(skip)]
+    Spent,
+    /// From the child that the user is watching, by its conversation's id.
+    #[serde(skip)]
+    Watched {
+        id: String,
+        event: Box<Event>,
+    },
     /// Asks for a fresh start on this session, whose folder or trust is not the running agent's.
     #[serde(skip)]
     Reopen(PathBuf),
@@ -198,6 +207,8 @@ impl Event {
                 | Self::ThemeChanged
                 | Self::SettingsChanged
                 | Self::SessionReplaced { .. }
+                | Self::Spent
+                | Self::Watched { .. }
                 | Self::Reopen(_)
                 | Self::Line(_)
                 | Self::Rendered { .. }

@@ -1,10 +1,13 @@
 //! Where the loop consults plugins.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use pihost_workspace::Effects;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use crate::agent::Agent;
 use crate::event::Event;
 
 /// Something that plugins may rewrite. `wit/agent.wit` describes each one's subject and value.
@@ -19,6 +22,7 @@ pub enum Hook {
 }
 
 pub struct CallToJudge<'a> {
+    pub caller: &'a Arc<Agent>,
     pub tool: &'a str,
     pub arguments: &'a Value,
     pub effects: &'a Effects,
@@ -61,7 +65,17 @@ pub trait Hooks: Send + Sync {
     /// Sees every event before the front end does. It must not wait.
     fn observe(&self, _event: &Event) {}
 
+    /// Of the plugins that are running.
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     fn has_guards(&self) -> bool {
+        false
+    }
+
+    /// Whether a plugin judges the main agent's calls without being a guard.
+    fn has_overseers(&self) -> bool {
         false
     }
 

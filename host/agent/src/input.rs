@@ -70,6 +70,7 @@ impl Agent {
     /// Takes what the user typed: a command, a skill, a template or a plain prompt.
     pub async fn submit(self: &Arc<Self>, text: &str, images: Vec<Block>, delivery: Delivery) -> Result<Disposition> {
         let _hold = self.hold();
+        self.family.ask_again();
         self.hooks().ready().await;
         if let Some((name, arguments)) = slash_command(text) {
             let command = self.offers().command(&Trigger::Slash(name.into()));

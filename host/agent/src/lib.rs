@@ -6,10 +6,12 @@
 
 mod agent;
 mod calls;
+mod child;
 mod compaction;
 mod configuration;
 mod event;
 mod export;
+mod family;
 mod hooks;
 mod input;
 mod models;
@@ -27,9 +29,11 @@ mod validate;
 pub mod view;
 
 pub use agent::{Agent, Hold, Setup, Workspace};
+pub use child::{Brief, Report, Running, Standing};
 pub use configuration::{Configuration, Overrides};
 pub use event::{Event, Level, Outcome, Rendering};
 pub use export::export;
+pub use family::Member;
 pub use hooks::{CallToJudge, Hook, Hooks, Question, Refusal, Verdict};
 pub use input::{Delivery, Disposition, slash_command};
 pub use offers::{
@@ -38,4 +42,4 @@ pub use offers::{
 pub use screen::{Audience, Screen};
 pub use sessions::{Kept, Statistics};
 pub use tool::{CallContext, Concurrency, Tool, ToolEntry, ToolOutput};
-pub use tools::{is_built_in_tool, load_image};
+pub use tools::{describe_call, is_built_in_tool, load_image};

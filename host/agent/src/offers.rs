@@ -36,6 +36,7 @@ pub const BUILT_IN_COMMANDS: &[&str] = &[
     "reload",
     "mcp",
     "plugins",
+    "agents",
 ];
 const DEFAULT_TOOLS: [&str; 4] = ["read", "bash", "edit", "write"];
 

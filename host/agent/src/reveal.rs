@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use pihost_config::{Reveal, Settings, update_json};
-use pihost_model::merge_json;
+use pihost_config::{Reveal, Settings};
 use pihost_workspace::{Launch, Process, real_path};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::agent::{Agent, Workspace};
 use crate::event::Level;
@@ -49,6 +48,10 @@ impl Agent {
             return Ok(Clearance::Reveals(revealed));
         }
 
+        if wants_everything && workspace.is_read_only {
+            bail!("The command was not run: you are read-only, and so cannot run unconfined.");
+        }
+        let by = self.child_name().map(|name| format!("The agent {name} asks. ")).unwrap_or_default();
         let names: Vec<_> = new.iter().map(|path| places.short(path)).collect();
         let (title, choices) = if wants_everything {
             (
@@ -60,7 +63,7 @@ impl Agent {
         };
         let dialog = Dialog::new(
             None,
-            &format!("{title}\n$ {command}"),
+            &format!("{by}{title}\n$ {command}"),
             Form::Select(choices.iter().map(|choice| (*choice).into()).collect()),
         );
         match self.screen.ask(dialog).await.as_deref() {
@@ -86,11 +89,7 @@ impl Agent {
     }
 
     fn remember(&self, rule: Reveal) -> Result<()> {
-        update_json(&Settings::user_file(&self.workspace.dirs), |settings| {
-            let rules: Value =
-                settings["pihost"]["reveal"].as_array().into_iter().flatten().cloned().chain([json!(rule)]).collect();
-            merge_json(settings, &json!({"pihost": {"reveal": rules}}));
-        })?;
+        Settings::add_to_list(&self.workspace.dirs, "reveal", json!(rule))?;
         self.reveals.lock().push(rule);
         Ok(())
     }
@@ -128,13 +127,18 @@ impl Agent {
     ) -> io::Result<Started> {
         let (workspace, agent) = (&self.workspace, self.clone());
         let was_working = workspace.spawner.confinement_failure().is_none();
-        if workspace.confinement.applies() && (was_working || workspace.confinement.is_sandboxed()) {
-            launch.cell = Some(
-                tokio::task::spawn_blocking(move || {
-                    agent.workspace.confinement.cell(&commands(&agent.workspace), &revealed)
-                })
-                .await?,
-            );
+        // For a read-only agent, as with a sandbox, nothing runs if it cannot be confined.
+        if workspace.is_read_only
+            || workspace.confinement.applies() && (was_working || workspace.confinement.is_sandboxed())
+        {
+            let cell = move || {
+                let mut cell = agent.workspace.confinement.cell(&commands(&agent.workspace), &revealed);
+                if agent.workspace.is_read_only {
+                    agent.workspace.confinement.make_read_only(&mut cell);
+                }
+                cell
+            };
+            launch.cell = Some(tokio::task::spawn_blocking(cell).await?);
         }
         let process = workspace.spawner.spawn(&launch).await?;
         if let Some(why) = workspace.spawner.confinement_failure().filter(|_| was_working) {

@@ -116,7 +116,7 @@ impl Run<'_> {
             let due = opening.map_or_else(|| (agent.take_due(would_end), false), |opening| (vec![opening], true));
             let prepared = self.cancel.run_until_cancelled(async {
                 agent.hooks().ready().await;
-                if is_first && agent.hooks().intercepts(Hook::SystemPrompt) {
+                if is_first && agent.is_intercepted(Hook::SystemPrompt) {
                     let prompt = due.0.last().map(|message| text_of(message.content())).unwrap_or_default();
                     self.system = agent.hooks().rewrite(Hook::SystemPrompt, &prompt, &agent.system_prompt()).await;
                 }
@@ -147,7 +147,7 @@ impl Run<'_> {
             self.system.clone().map_or_else(|| self.agent.prompt_sections(), |whole| vec![("preamble", whole)]);
         let wanted = SystemMessage {
             sections: sections.into_iter().map(|(name, text)| (name.into(), text.into())).collect(),
-            tools_added: self.agent.offers().active_tools().iter().map(|tool| json!(tool.spec)).collect(),
+            tools_added: self.agent.active_tools().iter().map(|tool| json!(tool.spec)).collect(),
             timestamp: now_ms(),
             ..SystemMessage::default()
         };
@@ -191,7 +191,11 @@ impl Run<'_> {
     }
 
     async fn turn(&mut self) -> Result<Next> {
+        let Some(slot) = self.cancel.run_until_cancelled(self.agent.admit()).await.transpose()? else {
+            return Ok(Next::Stop(Outcome::Aborted));
+        };
         let (mut reply, error) = self.request().await;
+        drop(slot);
         reply.thinking_level = Some(self.agent.thinking().name().into());
         let message = self.record(Message::Assistant(reply))?;
         let Message::Assistant(reply) = &*message else { unreachable!("it was just made from a reply") };
@@ -238,7 +242,7 @@ impl Run<'_> {
         if settings.images.block_images {
             model = Arc::new(Model { input: vec!["text".into()], ..Model::clone(&model) });
         }
-        let tools: Vec<ToolSpec> = agent.offers().active_tools().iter().map(|tool| tool.spec.clone()).collect();
+        let tools: Vec<ToolSpec> = agent.active_tools().iter().map(|tool| tool.spec.clone()).collect();
         let (session_id, prompt_tokens) = {
             let session = agent.session();
             (session.header().id.clone(), session.context_tokens())
@@ -275,7 +279,7 @@ impl Run<'_> {
 
     async fn context(&self) -> Vec<Arc<Message>> {
         let (hooks, messages) = (self.agent.hooks(), self.agent.session().context().to_vec());
-        if !hooks.intercepts(Hook::Context) {
+        if !self.agent.is_intercepted(Hook::Context) {
             return messages;
         }
         let Some(rewritten) = hooks.rewrite(Hook::Context, "", &json!(messages).to_string()).await else {

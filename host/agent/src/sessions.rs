@@ -84,6 +84,8 @@ impl Agent {
         self.abort();
         let mut claim = self.claim().await;
         claim.parked = true;
+        // Their last costs belong to the session that started them.
+        self.family.settled().await;
         Ok(claim)
     }
 
@@ -100,6 +102,7 @@ impl Agent {
             self.clear_queues();
         }
         *self.session() = session;
+        self.family.start_afresh();
         self.arrive(reason);
         warnings.into_iter().for_each(|warning| self.notify(Level::Warning, warning));
         Ok(())

@@ -13,7 +13,7 @@ mod write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 pub use image::load_image;
 use pihost_model::ToolSpec;
@@ -48,6 +48,24 @@ pub(crate) fn built_in() -> Vec<Arc<ToolEntry>> {
         ToolEntry::new(ls, Reader, None, FileTool(search::ls)),
     ];
     tools.map(Arc::new).into()
+}
+
+/// What a call is about, in a line: the name to show, and its chief arguments.
+pub fn describe_call<'a>(name: &'a str, arguments: &Value) -> (&'a str, String) {
+    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
+    let field = |(name, value): (&String, &Value)| {
+        format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), Into::into))
+    };
+    match name {
+        "bash" => ("$", text("command").into()),
+        "!" | "!!" => (name, text("command").into()),
+        "read" | "edit" | "write" | "ls" => (
+            name,
+            arguments["offset"].as_u64().map_or_else(|| text("path").into(), |line| format!("{}:{line}", text("path"))),
+        ),
+        "grep" | "find" => (name, format!("{} {}", text("pattern"), text("path"))),
+        _ => (name, arguments.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join(", ")),
+    }
 }
 
 /// What a call would do. It goes by the tool's name, so a plugin's `bash` is described as ours would be.
@@ -111,6 +129,7 @@ fn visible(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
 
 /// The real path, if the model may write it.
 fn writable(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
+    ensure!(!workspace.is_read_only, "{} was not written: you are read-only.", workspace.dirs.places.short(path));
     // Creating a first `.env` reveals nothing and destroys nothing.
     let real = real_path(path);
     visible(workspace, if real.exists() { path } else { real.parent().unwrap_or(path) })?;

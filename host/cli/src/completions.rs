@@ -29,9 +29,27 @@ impl Completions {
             let name = command.get_name().trim_start_matches("pihost ").to_owned();
             command.name(name)
         });
+        // With the prompt among the arguments, zsh looks for the subcommand in the wrong place.
+        let flags = Args::command().get_arguments().filter(|flag| !flag.is_positional()).cloned().collect::<Vec<_>>();
+        let mut command = clap::Command::new("pihost")
+            .disable_help_flag(true)
+            .version(env!("CARGO_PKG_VERSION"))
+            .disable_version_flag(true);
+        command = command
+            .groups(Args::command().get_groups().filter(|group| group.get_id() != "Args").cloned())
+            .args(flags)
+            .subcommands(bare);
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Args::command().subcommands(bare), "pihost", &mut script);
-        io::stdout().write_all(&script)?;
+        clap_complete::generate(self.shell, &mut command, "pihost", &mut script);
+        for line in String::from_utf8_lossy(&script).lines() {
+            // fish's test for "no subcommand yet" fails while a flag still lacks its value.
+            let is_flag = self.shell == Shell::Fish && line.contains(" -l ");
+            writeln!(
+                io::stdout(),
+                "{}",
+                if is_flag { line.replace(" -n \"__fish_pihost_needs_command\"", "") } else { line.into() }
+            )?;
+        }
         Ok(0)
     }
 }

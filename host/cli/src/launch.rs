@@ -20,7 +20,7 @@ use pihost_workspace::Places;
 use crate::args::{Args, Invocation, OutputMode};
 use crate::print::Style;
 use crate::supervise::{Exit, FrontEnd, Launched};
-use crate::{demo, models, onboarding, prompts, rpc, sessions, skills};
+use crate::{demo, embedded, models, onboarding, prompts, rpc, sessions};
 
 const TRUST_CHOICES: [&str; 4] =
     ["Not this time", "Trust it for this run", "Always trust this folder", "Never trust this folder"];
@@ -79,7 +79,7 @@ pub fn workspace(
     let mut workspace = Workspace::new(dirs, trusted, withheld.collect());
     if args.sandbox {
         workspace.spawner.check_confinement(true).context("--sandbox cannot work here")?;
-        workspace.confinement = workspace.confinement.sandboxed();
+        workspace = workspace.sandboxed();
     }
     Ok(workspace)
 }
@@ -271,7 +271,7 @@ pub fn overrides(args: &Args, dirs: &Dirs, typed_at: Places) -> Overrides {
         skills: wanted(args.no_skills, &args.skill),
         templates: wanted(args.no_prompt_templates, &args.prompt_template),
         themes: wanted(args.no_themes, &args.theme),
-        bundled_skills: if args.no_skills { Vec::new() } else { skills::unpacked(dirs) },
+        bundled_skills: if args.no_skills { Vec::new() } else { embedded::skills(dirs) },
     };
     Overrides {
         system_prompt: args.system_prompt.clone(),

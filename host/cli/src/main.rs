@@ -5,6 +5,7 @@ mod auth;
 mod completions;
 mod demo;
 mod doctor;
+mod embedded;
 mod launch;
 mod models;
 mod onboarding;
@@ -13,7 +14,6 @@ mod print;
 mod prompts;
 mod rpc;
 mod sessions;
-mod skills;
 mod supervise;
 
 use std::io;
@@ -34,7 +34,7 @@ fn main() {
     }
     exit_on_panic();
     // Leaving at once skips waiting for a compile or a search that nobody wants any more.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(32).enable_all().build();
     match runtime.as_ref().map_err(|error| anyhow!("cannot start: {error}")).and_then(|runtime| runtime.block_on(run()))
     {
         Ok(code) => exit(code.into()),
@@ -63,7 +63,8 @@ fn exit_on_panic() {
 
 async fn run() -> Result<u8> {
     let invocation = Invocation::from_environment()?;
-    let library = Library::new(BUNDLED, include_str!("../../../plugins/stacks.yaml"))?;
+    let mut library = Library::new(BUNDLED, include_str!("../../../plugins/stacks.yaml"))?;
+    library.manual = embedded::manual;
     if let Some((before, words)) = invocation.as_subcommand() {
         match words[0].as_str() {
             "plugin" => return plugin::run(plugin::Command::parse_from(words), before, library).await,

@@ -129,7 +129,7 @@ impl Launched {
         agent.abort();
         agent.abort_user_commands();
         let winding_down = async {
-            let _ = tokio::time::timeout(WIND_DOWN, agent.idle()).await;
+            let _ = tokio::time::timeout(WIND_DOWN, async { tokio::join!(agent.idle(), agent.family.settled()) }).await;
             agent.hooks().session_ending("quit").await;
             Ok(())
         };

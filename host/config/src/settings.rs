@@ -182,6 +182,33 @@ pub struct Own {
     pub reveal: Vec<Reveal>,
     /// Named lists of plugins.
     pub stacks: BTreeMap<String, Vec<String>>,
+    /// Origins that a plugin with `web` may fetch unasked, even private ones. Only the user's file can set it.
+    pub sites: Vec<String>,
+    /// Only the user's file can set it.
+    pub agents: AgentLimits,
+}
+
+/// For all of a session's child agents together.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct AgentLimits {
+    /// The main agent's children are at depth 1.
+    pub max_depth: usize,
+    pub max_running: usize,
+    /// How many may be waiting on a model at once. The others wait their turn.
+    pub max_requests: usize,
+    /// For each child, each time it is started.
+    pub max_turns: u32,
+    /// In US dollars. Once it is reached, the user is asked for as much again.
+    pub max_cost: f64,
+    /// What `--model` takes, for "fast" and "strongest".
+    pub tiers: BTreeMap<String, String>,
+}
+
+impl Default for AgentLimits {
+    fn default() -> Self {
+        Self { max_depth: 3, max_running: 64, max_requests: 8, max_turns: 200, max_cost: 10.0, tiers: BTreeMap::new() }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -213,6 +240,7 @@ impl Settings {
         let mut settings = Self::deserialize(merged)?;
         (settings.http_proxy, settings.inherited_tools) = (user.http_proxy, user.default_tools);
         (settings.pihost.pass_env, settings.pihost.reveal) = (user.pihost.pass_env, user.pihost.reveal);
+        (settings.pihost.sites, settings.pihost.agents) = (user.pihost.sites, user.pihost.agents);
         Ok(settings)
     }
 
@@ -224,6 +252,15 @@ impl Settings {
             merge_json(settings, &key.rsplit('.').fold(value, |inner, name| serde_json::json!({name: inner})));
             let parent = parents.split_terminator('.').fold(settings, |outer, name| &mut outer[name]);
             parent.as_object_mut().filter(|_| is_removal).map(|fields| fields.shift_remove(name));
+        })
+    }
+
+    /// Adds `item` to the user's list under `pihost.NAME`.
+    pub fn add_to_list(dirs: &Dirs, name: &str, item: Value) -> Result<()> {
+        update_json(&Self::user_file(dirs), |settings| {
+            let items: Value =
+                settings["pihost"][name].as_array().into_iter().flatten().cloned().chain([item]).collect();
+            merge_json(settings, &serde_json::json!({"pihost": {name: items}}));
         })
     }
 

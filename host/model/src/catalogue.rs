@@ -63,6 +63,10 @@ pub const PROVIDERS: &[KnownProvider] = &[
     provider("cloudflare-ai-gateway", &["CLOUDFLARE_API_KEY"], "workers-ai/@cf/zai-org/glm-5.3"),
 ];
 
+/// For these providers the default model is also the strongest that is meant for everyday work.
+pub(crate) const FAST_MODELS: [(&str, &str); 3] =
+    [("anthropic", "claude-haiku-5-5"), ("openai", "gpt-6-luna"), ("google", "gemini-flash-latest")];
+
 pub(crate) fn known(id: &str) -> Option<&'static KnownProvider> {
     PROVIDERS.iter().find(|provider| provider.id == id)
 }

@@ -33,10 +33,31 @@ impl Http {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         let slot = if local { &self.loopback } else { &self.remote };
-        slot.get_or_init(|| self.build(local).map_err(|error| causes(&*error))).as_ref().map_err(String::clone)
+        slot.get_or_init(|| {
+            self.builder(local).and_then(|builder| Ok(builder.build()?)).map_err(|error| causes(&*error))
+        })
+        .as_ref()
+        .map_err(String::clone)
     }
 
-    fn build(&self, local: bool) -> Result<reqwest::Client, Box<dyn Error>> {
+    /// A client that reaches `url`'s host only at addresses that are public, as they are now.
+    pub async fn public_client(&self, url: &Url) -> Result<reqwest::Client, String> {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        // With no address, only a proxy can reach it.
+        let found: Vec<_> = tokio::net::lookup_host((host, 0)).await.into_iter().flatten().collect();
+        let is_local_name = host.trim_end_matches('.').rsplit('.').next() == Some("localhost");
+        if is_local_name || found.iter().any(|address| !is_public(address.ip())) {
+            let origin = url.origin().ascii_serialization();
+            return Err(format!(
+                "{host} is on this machine or a private network. To allow it, add \"{origin}\" to pihost.sites in settings.json"
+            ));
+        }
+        self.builder(false)
+            .and_then(|builder| Ok(builder.resolve_to_addrs(host, &found).build()?))
+            .map_err(|error| causes(&*error))
+    }
+
+    fn builder(&self, local: bool) -> Result<reqwest::ClientBuilder, Box<dyn Error>> {
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds and is small")]
         let crypto = Arc::new(crypto::ring::default_provider());
         let mut tls = rustls::ClientConfig::builder_with_provider(crypto.clone())
@@ -51,12 +72,23 @@ impl Http {
             // A redirect would carry a key header to wherever it points.
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
-        let builder = match &self.proxy {
+        Ok(match &self.proxy {
             _ if local => builder.no_proxy(),
             Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy)?.no_proxy(reqwest::NoProxy::from_env())),
             None => builder,
-        };
-        Ok(builder.build()?)
+        })
+    }
+}
+
+fn is_public(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => {
+            let is_special =
+                matches!(address.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
+            !(is_special || address.is_private() || address.is_loopback() || address.is_link_local())
+        }
+        // Only global unicast, and not the kinds that carry an IPv4 address.
+        IpAddr::V6(address) => !matches!(address.segments(), [0..=0x1fff | 0x4000.. | 0x2002, ..] | [0x2001, 0, ..]),
     }
 }
 
@@ -111,5 +143,16 @@ impl ServerCertVerifier for SystemTrust {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.crypto.signature_verification_algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_public_addresses_are_public() {
+        let private = "0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.2 169.254.0.1 172.16.0.1 192.168.1.1 224.0.0.1 :: ::1 fd00::1 fe80::1 \
+                       ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::";
+        assert!(!private.split_whitespace().any(|address| super::is_public(address.parse().unwrap())));
+        assert!(["203.0.113.7", "2001:db8::1"].iter().all(|address| super::is_public(address.parse().unwrap())));
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::catalogue::{self, PROVIDERS};
+use crate::catalogue::{self, FAST_MODELS, PROVIDERS};
 use crate::credentials::{Access, AuthFile, Azure, Environment, KeySource, variables_in};
 use crate::error::{ErrorKind, ModelError};
 use crate::model::{Api, Model, ThinkingLevel};
@@ -191,6 +191,12 @@ impl Registry {
     pub fn default_of(&self, provider: &str) -> Option<Arc<Model>> {
         let listed = self.config.providers.get(provider).and_then(|config| config.models.first()?.0["id"].as_str());
         self.get(provider, listed.or(catalogue::known(provider).map(|known| known.default_model))?)
+    }
+
+    /// The provider's own model for "fast" or "strongest", if we know of one.
+    pub fn of_tier(&self, provider: &str, tier: &str) -> Option<Arc<Model>> {
+        let (_, fast) = FAST_MODELS.iter().find(|(id, _)| *id == provider)?;
+        self.get(provider, if tier == "fast" { fast } else { catalogue::known(provider)?.default_model })
     }
 
     /// Finds the model that `--model` means: `id` or `provider/id`, or part of either, with an optional `:level`.

@@ -62,6 +62,8 @@ pub fn describe_capabilities(wants: &Capabilities) -> String {
         (wants.tools, "offer tools to the model"),
         (wants.steer, "steer the agent: add messages, rewrite prompts, calls and results, run or replace tools"),
         (wants.models, "call models with your keys, at your cost"),
+        (wants.agents, "start agents, which use tools and models with your keys, at your cost"),
+        (wants.web, "fetch pages from public sites, each of which you are asked about"),
     ];
     let scopes = [
         (&wants.files.read, "read files"),
@@ -95,10 +97,13 @@ pub fn describe_capabilities(wants: &Capabilities) -> String {
         || !wants.environment.is_empty();
     let sums = [
         (
-            wants.steer || runs_programs || !wants.files.write.is_empty(),
+            wants.steer || wants.agents || runs_programs || !wants.files.write.is_empty(),
             "This can amount to running any command as you.",
         ),
-        (learns && (runs_programs || !wants.http.is_empty()), "Whatever it can read, it can send off this machine."),
+        (
+            learns && (runs_programs || wants.web || !wants.http.is_empty()),
+            "Whatever it can read, it can send off this machine.",
+        ),
         (!wants.steer && (wants.tools || wants.restrict), "What it writes reaches the model, which may act on it."),
     ];
     lines.extend(sums.iter().filter(|(holds, _)| *holds).map(|(_, sum)| (*sum).to_owned()));

@@ -54,6 +54,7 @@ impl Hooks for Plugins {
                 self.announce(Moment::ModelChanged, &self.agent.model().reference())
             }
             Event::CompactionEnd { result: Some(_), .. } => self.announce(Moment::Compacted, ""),
+            Event::Spent => self.announce(Moment::Spent, ""),
             Event::ThemeChanged => {
                 // Announcing can stop a plugin, which takes the screen's lock.
                 let theme = self.agent.screen.read().theme.clone();
@@ -69,11 +70,23 @@ impl Hooks for Plugins {
         }
     }
 
+    fn names(&self) -> Vec<String> {
+        self.snapshot()
+            .iter()
+            .filter(|plugin| !plugin.stopped.is_cancelled())
+            .map(|plugin| plugin.name().into())
+            .collect()
+    }
+
     fn has_guards(&self) -> bool {
         self.all
             .lock()
             .iter()
             .any(|plugin| plugin.has_failed_as_guard() || !plugin.subscribed(&Topic::ToolCall).is_empty())
+    }
+
+    fn has_overseers(&self) -> bool {
+        !self.subscribers(&Topic::MainToolCall).is_empty()
     }
 
     async fn judge_call(&self, call: &CallToJudge<'_>) -> Vec<Verdict> {
@@ -84,11 +97,13 @@ impl Hooks for Plugins {
             self.ready().await;
             let Some(plugin) = self.all.lock().get(position).cloned() else { break };
             let mut answers = Vec::from_iter(plugin.has_failed_as_guard().then(|| plugin.not_running()));
-            for handle in plugin.subscribed(&Topic::ToolCall) {
+            let of_main = call.caller.child_name().is_none().then(|| plugin.subscribed(&Topic::MainToolCall));
+            for handle in plugin.subscribed(&Topic::ToolCall).into_iter().chain(of_main.into_iter().flatten()) {
                 let (tool, arguments, effects) = (call.tool.into(), call.arguments.to_string(), call.effects.into());
                 answers.push(
                     plugin
                         .request(handle, None, |reply| guard::ToolCall { reply, tool, arguments, effects })
+                        .by(call.caller)
                         .prompt_answer()
                         .await,
                 );

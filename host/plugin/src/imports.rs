@@ -2,6 +2,7 @@
 //!
 //! No import waits, and none calls a plugin. Whatever is slow becomes a task that posts to the plugin's mailbox.
 
+mod agents;
 mod channels;
 mod commands;
 mod conversation;

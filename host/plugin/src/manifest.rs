@@ -34,6 +34,8 @@ pub struct Capabilities {
     pub tools: bool,
     pub steer: bool,
     pub models: bool,
+    pub agents: bool,
+    pub web: bool,
     pub files: FileScopes,
     pub programs: Vec<String>,
     pub http: Vec<String>,
@@ -156,6 +158,8 @@ impl Capabilities {
             tools,
             steer,
             models,
+            agents,
+            web,
             files,
             programs,
             http,
@@ -169,6 +173,8 @@ impl Capabilities {
             (tools, self.tools),
             (steer, self.steer),
             (models, self.models),
+            (agents, self.agents),
+            (web, self.web),
         ];
         switches.iter().all(|(wanted, granted)| *granted || !**wanted)
             && within(&files.read, &self.files.read)

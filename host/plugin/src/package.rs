@@ -97,6 +97,8 @@ pub struct Library {
     pub bundled: Vec<Arc<Package>>,
     /// YAML, read only when a name is no plugin's.
     stacks: &'static str,
+    /// Writes the manual out, and gives its folder.
+    pub manual: fn(&Dirs) -> std::io::Result<PathBuf>,
 }
 
 impl Library {
@@ -105,7 +107,11 @@ impl Library {
             let manifest = Manifest::parse(bundled.manifest).context("a bundled plugin's manifest is invalid")?;
             Ok(Arc::new(Package { manifest, digest: bundled.digest.into(), wasm: bundled.wasm.into(), path: None }))
         };
-        Ok(Self { bundled: bundled.iter().map(package).collect::<Result<_>>()?, stacks })
+        Ok(Self {
+            bundled: bundled.iter().map(package).collect::<Result<_>>()?,
+            stacks,
+            manual: |_| Err(std::io::ErrorKind::NotFound.into()),
+        })
     }
 
     pub fn bundled_stacks(&self) -> indexmap::IndexMap<String, Stack> {

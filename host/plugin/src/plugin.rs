@@ -33,6 +33,7 @@ pub(crate) enum Topic {
     Message,
     Text,
     ToolCall,
+    MainToolCall,
     Prompt,
     SessionChange,
     Hook(Hook),
@@ -312,13 +313,12 @@ impl Outbox {
 
     /// Returns once the plugin has seen it, so that a fast source cannot run ahead.
     pub async fn send(&self, payload: impl Any + Send) {
+        self.deliver(payload, MailKind::News).await;
+    }
+
+    pub async fn deliver(&self, payload: impl Any + Send, kind: MailKind) {
         let (receipt, seen) = oneshot::channel();
-        self.plugin.post(Mail {
-            handle: self.handle,
-            payload: Some(Box::new(payload)),
-            kind: MailKind::News,
-            receipt: Some(receipt),
-        });
+        self.plugin.post(Mail { handle: self.handle, payload: Some(Box::new(payload)), kind, receipt: Some(receipt) });
         let _ = seen.await;
     }
 

@@ -49,6 +49,8 @@ pub struct Plugins {
     /// Held for writing while plugins load, so that no tool call slips past a guard that is not there yet.
     pub(crate) loading: Arc<RwLock<()>>,
     pub(crate) own_offers: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    /// The origins that the user has allowed for this run, each with its plugin. It is held while they are asked.
+    pub(crate) sites: tokio::sync::Mutex<Vec<(String, String)>>,
     runtime: OnceLock<Arc<Runtime>>,
 }
 
@@ -59,8 +61,8 @@ impl Plugins {
         options: Options,
         packages: Vec<Arc<Package>>,
     ) -> (Arc<Self>, impl Future<Output = Result<()>> + use<>) {
-        let (all, loading, own_offers, runtime) = Default::default();
-        let plugins = Arc::new(Self { agent: agent.clone(), options, all, loading, own_offers, runtime });
+        let (all, loading, own_offers, sites, runtime) = Default::default();
+        let plugins = Arc::new(Self { agent: agent.clone(), options, all, loading, own_offers, sites, runtime });
         agent.set_hooks(plugins.clone());
         plugins.offer_commands();
         let (loader, gate) = (plugins.clone(), plugins.loading.clone().try_write_owned());
@@ -226,6 +228,31 @@ impl Plugins {
             self.agent.notify(Level::Info, format!("Reloaded {}.", names.join(", ")));
         }
         if problems.is_empty() { Ok(()) } else { Err(anyhow!(problems.join("\n"))) }
+    }
+
+    /// Loads `package` if the user agrees, whatever they have granted before. It may replace an earlier build of itself.
+    pub(crate) async fn propose(self: &Arc<Self>, package: Arc<Package>) -> Result<bool> {
+        let name = package.name();
+        let mut namesakes = self
+            .snapshot()
+            .into_iter()
+            .map(|plugin| plugin.package.clone())
+            .chain(self.options.library.bundled.clone());
+        if namesakes.any(|other| other.name() == name && other.path != package.path) {
+            bail!("another plugin is named {name} already. Give this one a different name");
+        }
+        if !Grants::of(&self.agent.workspace.dirs).ask(&package, &self.agent).await? {
+            return Ok(false);
+        }
+        // In a task of its own, since a plugin that is half loaded must not be left so.
+        let plugins = self.clone();
+        let loading = tokio::spawn(async move {
+            let _gate = plugins.loading.write().await;
+            let started = Vec::from_iter(plugins.load(package, true).await?);
+            plugins.session_started(&started, "startup").await;
+            Ok(true)
+        });
+        loading.await?
     }
 
     /// Stops every plugin, for a process that goes on without this agent.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pihost_agent::screen::Overlay;
-use pihost_agent::{Rendering, Suggestion, ToolOutput, Verdict};
+use pihost_agent::{Agent, Rendering, Suggestion, ToolOutput, Verdict};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -39,6 +39,8 @@ pub(crate) struct OpenRequest {
     answer: oneshot::Sender<Answer>,
     /// Present for a tool or a command. Only those may show progress, or call tools.
     pub job: Option<Job>,
+    /// The agent whose tool call it is about, if it is about one.
+    pub caller: Option<Arc<Agent>>,
 }
 
 pub(crate) struct Job {
@@ -71,7 +73,7 @@ impl Plugin {
         payload: impl FnOnce(Handle) -> P,
     ) -> Pending {
         let (sender, answer) = oneshot::channel();
-        let reply = self.enter(self.new_handle(), Entry::Request(OpenRequest { answer: sender, job }));
+        let reply = self.enter(self.new_handle(), Entry::Request(OpenRequest { answer: sender, job, caller: None }));
         self.tell(handle, payload(reply), None);
         Pending { plugin: self.clone(), reply, answer }
     }
@@ -84,6 +86,13 @@ impl Plugin {
         }
     }
 
+    /// The agent that an open request is for. `None` if it is no longer open.
+    pub fn caller(&self, reply: Handle) -> Option<Arc<Agent>> {
+        let books = self.books.lock();
+        let Entry::Request(request) = books.entries.get(&reply)? else { return None };
+        Some(request.caller.clone().unwrap_or_else(|| self.agent.clone()))
+    }
+
     fn is_waiting(&self) -> bool {
         self.books.lock().entries.values().any(|entry| match entry {
             Entry::Task { kind, .. } => *kind == TaskKind::Awaited,
@@ -94,6 +103,13 @@ impl Plugin {
 }
 
 impl Pending {
+    pub fn by(self, caller: &Arc<Agent>) -> Self {
+        if let Some(Entry::Request(request)) = self.plugin.books.lock().entries.get_mut(&self.reply) {
+            request.caller = Some(caller.clone());
+        }
+        self
+    }
+
     /// Waits for as long as it takes.
     pub async fn answer(&mut self) -> Answer {
         (&mut self.answer).await.unwrap_or_else(|_| self.plugin.not_running())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use pihost_model::{Block, CustomMessage, Message, StoredMessage, Summary, ThinkingLevel, Usage, deserialize_content};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub(crate) const VERSION: u32 = 3;
 
@@ -24,6 +24,13 @@ pub struct Header {
     pub cwd: PathBuf,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_session: Option<PathBuf>,
+    /// Fields that we do not know, which an export keeps.
+    #[serde(flatten, deserialize_with = "without_type")]
+    pub others: Map<String, Value>,
+}
+
+fn without_type<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
+    Map::deserialize(deserializer).map(|fields| fields.into_iter().filter(|(name, _)| name != "type").collect())
 }
 
 impl Header {
@@ -35,6 +42,7 @@ impl Header {
             timestamp: now(),
             cwd: cwd.to_string_lossy().as_ref().into(),
             parent_session: None,
+            others: Map::new(),
         }
     }
 

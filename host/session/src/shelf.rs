@@ -39,6 +39,11 @@ impl Shelf {
         self.folder.join(format!("{}_{}.jsonl", header.timestamp.replace([':', '.'], "-"), header.id).replace('/', "-"))
     }
 
+    /// Child agents' sessions are in a folder of their own, where no list of sessions looks.
+    pub fn path_for_child(&self, id: &str) -> PathBuf {
+        self.folder.join("children").join(format!("{}.jsonl", id.replace('/', "-")))
+    }
+
     /// This project's sessions, newest first. Projects can share a folder's name, so each header is checked.
     fn own(&self) -> impl Iterator<Item = (PathBuf, Header)> {
         let is_here = |cwd: &Path| {

@@ -20,6 +20,7 @@ use crate::footer::Footer;
 use crate::history::History;
 use crate::input::Timing;
 use crate::overlay::OpenOverlay;
+use crate::picker::agents::Visit;
 use crate::picker::{self, Picker};
 use crate::terminal::Terminal;
 use crate::text::code::{self, Patience};
@@ -74,6 +75,7 @@ pub struct App {
     pub appearance: Appearance,
     pub timing: Timing,
     pub transcript: Transcript,
+    pub visit: Option<Visit>,
     pub editor: Editor,
     pub history: History,
     pub menu: Menu,
@@ -175,7 +177,7 @@ pub async fn until(moment: Option<Instant>) {
 
 impl App {
     fn new(agent: Arc<Agent>, start: Start, jobs: Jobs, is_light: bool) -> Self {
-        let transcript = Transcript::of(agent.session().context());
+        let transcript = Transcript::of(agent.session().context(), false);
         let mut app = Self {
             signals: start.title.iter().map(|title| ("2", title.clone())).collect(),
             appearance: Appearance::new(&agent, is_light),
@@ -184,6 +186,7 @@ impl App {
             start,
             jobs,
             transcript,
+            visit: None,
             next: Next::Stay,
             keys: Bindings::default(),
             timing: Timing::default(),
@@ -244,7 +247,7 @@ impl App {
     }
 
     pub fn fail(&mut self, error: &anyhow::Error) {
-        self.transcript.note(Level::Error, format!("{error:#}"));
+        self.own_transcript().note(Level::Error, format!("{error:#}"));
     }
 
     fn present(&mut self, terminal: &mut Terminal) -> Result<()> {
@@ -274,12 +277,17 @@ impl App {
     }
 
     fn event(&mut self, event: Event) {
+        if let Event::Watched { id, event } = event {
+            return self.watched_event(&id, *event);
+        }
         let was_busy = self.activity.is_some();
         match &event {
             Event::MessageUpdate { assistant_message_event: Delta::ToolcallStart { tool_name, .. }, .. } => {
                 self.set_activity(format!("Preparing {tool_name}"), None);
             }
-            Event::MessageUpdate { .. } | Event::ToolExecutionUpdate { .. } => return self.transcript.apply(event),
+            Event::MessageUpdate { .. } | Event::ToolExecutionUpdate { .. } => {
+                return self.own_transcript().apply(event);
+            }
             Event::TurnStart | Event::ToolExecutionStart { .. } => self.set_activity("Working", None),
             Event::AutoRetryStart { attempt, max_attempts, delay_ms, .. }
             | Event::SummarizationRetryScheduled { attempt, max_attempts, delay_ms, .. } => {
@@ -310,7 +318,8 @@ impl App {
                 self.queued = [labelled("Steering", steering), labelled("Follow-up", follow_up)].concat();
             }
             Event::SessionReplaced { .. } => {
-                (self.transcript, self.is_fresh) = (Transcript::of(self.agent.session().context()), true)
+                self.end_visit();
+                (self.transcript, self.is_fresh) = (Transcript::of(self.agent.session().context(), false), true);
             }
             Event::SettingsChanged => self.take_settings(),
             Event::Reopen(path) => self.next = Next::Reopen(path.clone()),
@@ -321,10 +330,11 @@ impl App {
             self.signals.push(("9", if was_busy { "4;0" } else { "4;3" }.into()));
         }
         self.footer.is_stale = true;
-        self.transcript.apply(event);
+        self.own_transcript().apply(event);
     }
 
     fn leave(mut self, terminal: &mut Terminal) -> Result<()> {
+        self.end_visit();
         let (settings, look) = (self.agent.settings(), self.appearance.look());
         if self.activity.is_some() && settings.terminal.show_terminal_progress {
             terminal.command("9", "4;0")?;

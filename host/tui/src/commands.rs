@@ -7,11 +7,11 @@ use pihost_config::{remember_trust, remove_key};
 use pihost_model::Model;
 
 use crate::app::{App, Next};
-use crate::picker::{self, Flow, Picker};
-use crate::text::{tokens, width};
+use crate::picker::{self, Flow, Item, List, Picked, Picker};
+use crate::text::{counted, tokens, width};
 use crate::{Asker, Prompt, take_key};
 
-pub const COMMANDS: [(&str, &str); 20] = [
+pub const COMMANDS: [(&str, &str); 21] = [
     ("model", "Choose the model"),
     ("thinking", "Choose the thinking level"),
     ("new", "Start a new session"),
@@ -25,6 +25,7 @@ pub const COMMANDS: [(&str, &str); 20] = [
     ("copy", "Copy the last reply"),
     ("export", "Write this session as a web page, or as .jsonl"),
     ("import", "Open a copy of a session file"),
+    ("agents", "Watch or stop a child agent"),
     ("settings", "Change the theme and other settings"),
     ("scoped-models", "Choose the models to cycle through"),
     ("login", "Save an API key"),
@@ -100,11 +101,15 @@ impl App {
             ("model", None) => self.open(picker::models::model()),
             ("scoped-models", _) => self.open(picker::models::scope()),
             ("thinking", Some(level)) => agent.set_thinking(level.parse().map_err(|why: String| anyhow!(why))?),
+            ("thinking", None) if agent.model().thinking_levels().len() < 2 => {
+                self.flash = "This model has one thinking level".into()
+            }
             ("thinking", None) => self.open(picker::models::thinking()),
             ("settings", _) => self.open(picker::settings::settings()),
             ("resume", _) => self.open(picker::sessions::resume(self, false)?),
             ("fork", _) => self.open(picker::sessions::fork(self)?),
             ("tree", _) => self.open(picker::tree::tree(self)?),
+            ("agents", _) => self.open(picker::agents::agents(self)?),
             ("trust", _) => self.open(trust()),
             ("new", _) => self.spawn(|agent| async move {
                 agent.new_session(None).await.map(|()| saying("Started a new session.".into()))
@@ -151,7 +156,7 @@ impl App {
                 })))
             }),
             ("logout", provider) => self.spawn(|agent| async move { log_out(&agent, provider).await.map(saying) }),
-            ("hotkeys", _) => self.transcript.report(self.describe_keys()),
+            ("hotkeys", _) => self.open(self.hotkeys()),
             ("quit", _) => self.next = Next::Quit,
             // Sending one of Pi's other commands to the model would only cost money.
             _ => bail!("pihost does not have Pi's /{name}. Type / to see what it has."),
@@ -159,7 +164,7 @@ impl App {
         Ok(())
     }
 
-    fn describe_keys(&self) -> String {
+    fn hotkeys(&self) -> Picker {
         let offers = self.agent.offers();
         let of_plugins = offers.commands.iter().filter_map(|command| match (&command.trigger, &command.owner) {
             (Trigger::Key(key), Some(owner)) => {
@@ -175,8 +180,15 @@ impl App {
         ];
         let own = typed.map(|(keys, what)| (keys.into(), what)).into_iter().chain(self.keys.described());
         let all: Vec<(String, String)> = own.map(|(keys, what)| (keys, what.into())).chain(of_plugins).collect();
+        let mut list = List::titled("Keys");
+        (list.matching, list.is_tall, list.verb) = (crate::fuzzy::Matching::Words, true, Some("closes"));
         let column = all.iter().map(|(keys, _)| width(keys)).max().unwrap_or(0).min(self.appearance.width / 3);
-        all.iter().map(|(keys, what)| format!("{keys:column$}  {what}\n")).collect()
+        list.set(
+            all.into_iter()
+                .map(|(keys, what)| Item { lead: (format!("{keys:column$}  "), "accent"), ..Item::new(keys, what, "") })
+                .collect(),
+        );
+        Picker::new(list, |_, _, picked| Ok(if picked == Picked::Confirm { Flow::Close } else { Flow::Stay }))
     }
 }
 
@@ -222,14 +234,14 @@ fn describe_session(agent: &Agent) -> String {
     let usage = &counts.usage;
     let [input, read, written, output] = [usage.input, usage.cache_read, usage.cache_write, usage.output].map(tokens);
     format!(
-        "Name: {}\nId: {}\nFile: {}\nMessages: {} prompts, {} replies, {} tool calls\nTokens: {input} in, {read} read from \
+        "Name: {}\nId: {}\nFile: {}\nMessages: {}, {}, {}\nTokens: {input} in, {read} read from \
          cache, {written} written to it, {output} out\nCost: ${:.4} on all branches, ${:.4} on this one",
         session.name().unwrap_or("none"),
         session.header().id,
         session.path().map_or("none".into(), |path| path.display().to_string()),
-        counts.prompts,
-        counts.replies,
-        counts.calls,
+        counted(counts.prompts, "prompt", "prompts"),
+        counted(counts.replies, "reply", "replies"),
+        counted(counts.calls, "tool call", "tool calls"),
         usage.cost.total,
         session.usage().cost.total,
     )
@@ -242,6 +254,7 @@ pub fn inventory(agent: &Agent) -> String {
     let lists = [
         ("Context", context),
         ("Tools", offers.active_tools().iter().map(|tool| tool.spec.name.clone()).collect()),
+        ("Plugins", agent.hooks().names()),
         ("Skills", offers.all_skills().iter().map(|skill| skill.name.clone()).collect()),
         ("Prompts", offers.all_templates().iter().map(|template| template.name.clone()).collect()),
     ];
@@ -249,5 +262,5 @@ pub fn inventory(agent: &Agent) -> String {
         .iter()
         .filter(|(_, names)| !names.is_empty())
         .map(|(kind, names)| format!("{kind}: {}\n", names.join(", ")));
-    format!("pihost {}\n{}/plugins lists the plugins.", env!("CARGO_PKG_VERSION"), listed.collect::<String>())
+    format!("pihost {}\n{}", env!("CARGO_PKG_VERSION"), listed.collect::<String>())
 }

@@ -85,10 +85,10 @@ impl OpenDialog {
 
     fn hint(&self) -> String {
         match &self.dialog.form {
-            Form::Confirm(_) if self.dialog.asker.is_none() => "y allows, n refuses, Esc aborts the run".into(),
+            Form::Confirm(_) if self.dialog.asker.is_none() => "y allows · n refuses · Esc aborts".into(),
             Form::Confirm(_) => "y or n, Esc to cancel".into(),
             Form::Select(all) if all.len() > MAX_LISTED => {
-                format!("{} of {}; type to narrow", self.options().len(), all.len())
+                format!("{} of {} · Enter to choose, Esc to cancel", self.options().len(), all.len())
             }
             Form::Select(_) => "↑↓ to move, Enter to choose, Esc to cancel".into(),
             Form::Editor(_) => "Enter to submit, Ctrl+J for a new line, Esc to cancel".into(),
@@ -109,7 +109,12 @@ impl OpenDialog {
         let edge = |label| vec![rule(stroke, vec![label], width, pen.fg(token))];
 
         let mut below = if self.takes_text() { self.editor.rows(inner, height / 2, pen) } else { Vec::new() };
-        if let (Form::Input(placeholder) | Form::Secret(placeholder), [only]) = (&dialog.form, &mut below[..]) {
+        let placeholder = match &dialog.form {
+            Form::Input(placeholder) | Form::Secret(placeholder) => placeholder.as_str(),
+            Form::Select(_) => "type to narrow",
+            _ => "",
+        };
+        if let [only] = &mut below[..] {
             only.spans
                 .extend(clip([pen.span("dim", if self.editor.is_empty() { placeholder } else { "" })], inner).spans);
         }
@@ -119,10 +124,14 @@ impl OpenDialog {
 
         let (headline, rest) = dialog.title.split_once('\n').unwrap_or((&dialog.title, ""));
         let message = if let Form::Confirm(message) = &dialog.form { message.as_str() } else { "" };
-        let details = [rest, message]
+        // In pihost's own question the call comes first, and must stand out from the reasons.
+        let (call, reasons) = message.split_at(message.rfind("\n\n").filter(|_| dialog.asker.is_none()).unwrap_or(0));
+        let parts =
+            [(rest, Style::PLAIN), (call, pen.fg("accent").bold()), (reasons.trim_start_matches('\n'), Style::PLAIN)];
+        let details = parts
             .into_iter()
-            .filter(|text| !text.is_empty())
-            .map(|text| format!("\n{}", with_controls_shown(text)).into());
+            .filter(|(text, _)| !text.is_empty())
+            .map(|(text, style)| style.span(format!("\n{}", with_controls_shown(text))));
         let mut text =
             wrap([Style::PLAIN.bold().span(with_controls_shown(headline))].into_iter().chain(details), inner);
         let room = height.saturating_sub(2 + below.len());

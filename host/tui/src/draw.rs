@@ -9,9 +9,10 @@ use tokio::time::Instant;
 use crate::app::{App, FRAME_INTERVAL, SLOW_INTERVAL};
 use crate::dialog::OpenDialog;
 use crate::footer::Footer;
+use crate::picker::agents::Visit;
 use crate::terminal::Frame;
 use crate::text::code::{self, Patience};
-use crate::text::{Pen, Row, Span, Style, clip, duration, fill, inset, rule, spinner, spread};
+use crate::text::{Pen, Row, Span, Style, clip, counted, duration, fill, inset, rule, spinner, spread};
 use crate::views::Layout;
 
 const MAX_QUEUED_ROWS: usize = 3;
@@ -74,6 +75,7 @@ impl App {
             (screen.views.clone(), screen.overlay())
         };
         self.refresh_look(width);
+        self.refresh_live_picker();
         let is_question_waiting = self.refresh_dialog();
         if self.footer.is_stale {
             self.footer = Footer::of(&self.agent);
@@ -83,6 +85,7 @@ impl App {
         }
         let is_animated = self.activity.is_some()
             || is_question_waiting
+            || !self.pickers.is_empty() && self.agent.family.running() > 0
             || self.dialog.as_ref().is_some_and(|open| open.dialog.deadline.is_some())
             || overlay.as_ref().is_some_and(|overlay| overlay.view.lock().is_animated())
             || views.iter().any(|placed| placed.slot != Slot::Working && placed.view.is_animated());
@@ -98,6 +101,21 @@ impl App {
             (Some(open), ..) => open.rows(width, most, pen),
             (_, Some(picker), _) => picker.rows(width, most, &self.keys, pen),
             (.., Some(overlay)) => self.overlay.rows(overlay, width, most, pen),
+            _ if let Some(Visit { member, .. }) = self.visit.as_ref().filter(|_| self.transcript.search.is_none()) => {
+                let standing = ["running", "done", "failed", "stopped"][member.report.borrow().standing as usize];
+                let stop = if member.is_running() {
+                    format!(" · {} stops it", self.keys.hint("app.agents.stop"))
+                } else {
+                    String::new()
+                };
+                let hint = pen.span("dim", format!(" · {} goes back{stop}", self.keys.hint("tui.select.cancel")));
+                vec![rule(
+                    "─",
+                    vec![pen.span("accent", format!("Agent {}, {standing}", member.name)), hint],
+                    width,
+                    pen.fg("accent"),
+                )]
+            }
             _ => {
                 let listed = self.agent.settings().autocomplete_max_visible.unwrap_or(USUAL_MENU_ROWS).clamp(3, 20);
                 menu = self.menu.rows(inner, listed.min(height / 3).max(1), pen);
@@ -161,6 +179,9 @@ impl App {
                 row.spans.push(look.pen.span(token, stroke));
             }
         }
+        if self.transcript.is_empty() {
+            rows.splice(..0, self.greeting().into_iter().take(shown - rows.len()));
+        }
         rows.resize(height, Row::default());
         (self.transcript_area, self.is_rushing) = (header.len()..header.len() + shown, is_rushing);
         self.next_frame = self.next_frame.or(is_rushing.then_some(SLOW_INTERVAL));
@@ -180,6 +201,34 @@ impl App {
         (self.next_frame, self.is_rushing) =
             (is_waiting.then_some(FRAME_INTERVAL).or(self.next_frame), finished.len() > height / 3);
         Frame { finished, rows: [live, header, bottom].concat(), scrolling: 0..0 }
+    }
+
+    /// Shown until there is a conversation.
+    fn greeting(&self) -> Vec<Row> {
+        let (pen, quiet, width) =
+            (&self.appearance.pen, &self.agent.settings().quiet_startup, self.appearance.width.saturating_sub(2));
+        let name = [
+            pen.fg("accent").bold().span("pihost"),
+            pen.span("dim", format!(" {} · /hotkeys", env!("CARGO_PKG_VERSION"))),
+        ];
+        let places = &self.agent.workspace.dirs.places;
+        let mut loaded: Vec<_> = self.agent.context_files().iter().map(|path| places.short(path)).collect();
+        let skills = self.agent.offers().all_skills().len();
+        loaded.extend(
+            (skills > 0).then(|| counted(skills, "skill", "skills")).into_iter().chain(self.agent.hooks().names()),
+        );
+        let rows = [clip(name, width), clip([pen.span("dim", loaded.join(" · "))], width)];
+        inset(
+            rows.into_iter()
+                .take(if *quiet == true {
+                    0
+                } else if quiet == "header" {
+                    1
+                } else {
+                    2
+                })
+                .collect(),
+        )
     }
 
     /// The editor or the search field, between two rules.
@@ -237,10 +286,13 @@ impl App {
 
     fn status_row<'a>(&self, entries: impl Iterator<Item = &'a Placed>, layout: Layout, width: usize) -> Vec<Row> {
         let (hooks, workspace) = (self.agent.hooks(), &self.agent.workspace);
+        let running = self.agent.family.running();
+        let children = format!("{} running (/agents)", counted(running, "agent", "agents"));
         let standing = [
             (hooks.is_ready() && !hooks.has_guards(), "warning", "no guard"),
             (workspace.spawner.confinement_failure().is_some(), "warning", "commands not confined (see pihost doctor)"),
             (workspace.confinement.is_sandboxed(), "success", "sandbox"),
+            (running > 0, "accent", &children),
         ];
         let own = standing
             .into_iter()

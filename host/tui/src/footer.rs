@@ -47,12 +47,15 @@ impl Footer {
         // On a narrow screen the tokens and the cost move up beside the folder, so that the model stays whole.
         if parts.iter().map(Span::width).sum::<usize>() > width {
             let spent = clip([pen.span("dim", self.spent.trim_end())], width);
-            return vec![spread([pen.span("dim", &self.place)], spent, width), clip(parts.into_iter().skip(1), width)];
+            return vec![
+                spread([pen.span("dim", &self.place)], spent, width),
+                spread([], clip(parts.into_iter().skip(1), width), width),
+            ];
         }
         let figures = clip(parts, width);
         let place = [pen.span("dim", &self.place)];
         if width - figures.width() < 20 {
-            vec![clip(place, width), figures]
+            vec![clip(place, width), spread([], figures, width)]
         } else {
             vec![spread(place, figures, width)]
         }

@@ -85,6 +85,7 @@ impl App {
                 search.field.paste_line(text);
                 self.transcript.find(self.appearance.look());
             }
+            _ if self.visit.is_some() => {}
             _ => self.paste(text),
         }
     }
@@ -133,7 +134,19 @@ impl App {
                 self.overlay.key(key, &overlay, &self.keys);
             }
             None if self.transcript.search.is_some() => self.search_key(&key),
+            None if self.visit.is_some() => self.visit_key(&key),
             None => self.editor_key(&key, true),
+        }
+    }
+
+    fn visit_key(&mut self, key: &str) {
+        let only_changes_look =
+            ["app.tools.expand", "app.thinking.toggle", "app.suspend"].iter().any(|id| self.keys.is(key, id));
+        match self.keys.action(key, "tui.select.", true) {
+            Some("cancel") => self.end_visit(),
+            Some(way @ ("up" | "down")) => self.transcript.scroll_by(if way == "up" { -1 } else { 1 }),
+            _ if self.keys.is(key, "app.agents.stop") => self.visit.iter().for_each(|visit| visit.member.stop()),
+            _ => _ = self.scroll_key(key) || only_changes_look && self.app_key(key),
         }
     }
 

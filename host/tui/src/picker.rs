@@ -1,5 +1,6 @@
 //! A list to choose from, in the editor's place. Each screen is a list and a function that answers its keys.
 
+pub mod agents;
 pub mod models;
 pub mod sessions;
 pub mod settings;
@@ -47,6 +48,10 @@ pub struct List {
     pub matching: Matching,
     /// Whether it takes the whole height.
     pub is_tall: bool,
+    /// Whether it is refreshed at every frame.
+    pub is_live: bool,
+    /// What Enter does, if that is not to choose.
+    pub verb: Option<&'static str>,
     /// What to say when nothing is listed.
     pub if_empty: &'static str,
     /// The last thing that happened, or went wrong.
@@ -113,7 +118,7 @@ impl Picker {
         initial: &str,
         mut answered: impl FnMut(&mut App, &str) -> Result<Flow> + 'static,
     ) -> Self {
-        let list = List { is_question: true, field: Editor::new(initial), ..List::titled(title) };
+        let list = List { is_question: true, verb: Some("saves"), field: Editor::new(initial), ..List::titled(title) };
         Self::new(list, move |app, list, picked| {
             if picked == Picked::Confirm { answered(app, list.field.shown().trim()) } else { Ok(Flow::Stay) }
         })
@@ -196,7 +201,7 @@ impl List {
         let hints: Vec<_> =
             hints.map(|(id, name)| format!("{} {name}", keys.hint(id)).replace(' ', "\u{a0}")).collect();
         let mut notes = wrap([pen.span("warning", &self.message)], inner);
-        notes.extend(wrap([pen.span("dim", hints.join("  "))], inner).into_iter().take(height / 6));
+        notes.extend(wrap([pen.span("dim", hints.join("\u{a0}· "))], inner).into_iter().take(height / 6));
         notes.retain(|row| row.width() > 0);
         notes.iter_mut().flat_map(|row| &mut row.spans).for_each(|span| span.text = span.text.replace('\u{a0}', " "));
 
@@ -209,7 +214,9 @@ impl List {
             let (arrow, style) = if is_chosen { ("→ ", pen.fg("accent").bold()) } else { ("  ", Style::PLAIN) };
             let left = [style.span(arrow).playing(Role::Focus), pen.span(lead.1, &lead.0), style.span(label)];
             // The label comes first, so a note that would crowd it goes.
-            let needed = left.iter().map(Span::width).sum::<usize>().min(inner * 3 / 5) + 2;
+            let needed =
+                left.iter().map(Span::width).sum::<usize>().min(inner * if self.verb.is_some() { 1 } else { 3 } / 5)
+                    + 2;
             let note =
                 clip([pen.span("muted", if needed + crate::text::width(note) <= inner { note } else { "" })], inner);
             let row = inset(vec![spread(left, note, inner)]).remove(0);
@@ -228,7 +235,7 @@ impl List {
         let usual = format!(
             "{} {} · {} closes",
             keys.hint("tui.select.confirm"),
-            if self.is_question { "saves" } else { "chooses" },
+            self.verb.unwrap_or("chooses"),
             keys.hint("tui.select.cancel")
         );
         [
@@ -246,6 +253,12 @@ impl App {
     pub fn open(&mut self, picker: Picker) {
         self.pickers.push(picker);
         self.tell_picker(Picked::Refresh);
+    }
+
+    pub fn refresh_live_picker(&mut self) {
+        if self.pickers.last().is_some_and(|picker| picker.list.is_live) {
+            self.tell_picker(Picked::Refresh);
+        }
     }
 
     pub fn picker_key(&mut self, key: &str) {

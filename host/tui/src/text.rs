@@ -214,3 +214,7 @@ pub fn tokens(count: u64) -> String {
         _ => format!("{:.1}M", count as f64 / 1e6),
     }
 }
+
+pub fn counted(count: usize, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}

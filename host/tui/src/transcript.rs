@@ -11,12 +11,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use call::Call;
-pub use call::describe;
 pub use cells::Look;
 use cells::{Cell, Content};
 pub use marks::Search;
 use pihost_agent::{Event, Level, Outcome, Rendering, ToolOutput};
-use pihost_model::{BashExecution, Block, Delta, Message, StopReason, text_of};
+use pihost_model::{AssistantMessage, BashExecution, Block, Delta, Message, StopReason, text_of};
 use serde_json::{Value, json};
 
 use crate::Prompt;
@@ -47,7 +46,8 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn of(messages: &[Arc<Message>]) -> Self {
+    /// With `is_running`, calls that have no result are shown as still under way.
+    pub fn of(messages: &[Arc<Message>], is_running: bool) -> Self {
         let mut transcript = Self::default();
         for message in messages {
             transcript.add_message(message);
@@ -68,7 +68,10 @@ impl Transcript {
                 _ => {}
             }
         }
-        transcript.cells.iter_mut().for_each(|cell| (cell.is_open, cell.has_rested) = (false, true));
+        transcript
+            .cells
+            .iter_mut()
+            .for_each(|cell| (cell.is_open, cell.has_rested) = (cell.is_open && is_running, true));
         transcript
     }
 
@@ -89,6 +92,10 @@ impl Transcript {
     }
 
     fn start_call(&mut self, id: &str, name: &str, arguments: Value) {
+        // A transcript that was made in the middle of a run has the calls that had not started yet.
+        if self.keyed.get(id).is_some_and(|at| self.cells[*at].is_open) {
+            return;
+        }
         self.keyed.insert(id.into(), self.cells.len());
         self.cells
             .push(Cell::new(Content::Call(Call { name: name.into(), arguments, ..Call::default() }.into()), true));
@@ -174,20 +181,33 @@ impl Transcript {
         self.add_summary("The earlier conversation was summarised", summary);
     }
 
+    /// Gives the reply whose start was missed its whole text.
+    pub fn replace_streaming(&mut self, reply: &AssistantMessage) {
+        for (index, block) in reply.content.iter().enumerate() {
+            let content = match block {
+                Block::Text { text, .. } => Content::Reply(text.clone()),
+                Block::Thinking { thinking, .. } => Content::Thinking(thinking.clone()),
+                _ => continue,
+            };
+            match self.streaming.remove(&index) {
+                Some(at) => self.cells[at] = Cell::new(content, false),
+                None => self.push(content),
+            }
+        }
+    }
+
     fn end_streaming(&mut self) {
         self.streaming.values().for_each(|at| self.cells[*at].is_open = false);
     }
 
     fn add_delta(&mut self, delta: Delta) {
+        let is_reply = matches!(delta, Delta::TextDelta { .. });
         let (content_index, content) = match delta {
             Delta::TextStart { content_index } => (content_index, Content::Reply(String::new())),
             Delta::ThinkingStart { content_index } => (content_index, Content::Thinking(String::new())),
             Delta::TextDelta { content_index, delta } | Delta::ThinkingDelta { content_index, delta } => {
                 // A block that goes on after another has begun gets a new cell, since its old one may be printed.
-                if let Some(earlier) =
-                    self.streaming.get(&content_index).map(|at| &self.cells[*at]).filter(|cell| !cell.is_open)
-                {
-                    let is_reply = matches!(earlier.content, Content::Reply(_));
+                if self.streaming.get(&content_index).is_none_or(|at| !self.cells[*at].is_open) {
                     self.add_delta(if is_reply {
                         Delta::TextStart { content_index }
                     } else {

@@ -29,6 +29,8 @@ pub struct Cell {
     /// Hidden from other commands, but not from this one. Commands that agree on this share a helper.
     #[serde(skip)]
     pub(crate) revealed: Vec<PathBuf>,
+    #[serde(skip)]
+    pub(crate) is_read_only: bool,
 }
 
 pub struct Confinement {
@@ -102,17 +104,23 @@ impl Confinement {
         let (revealed, mut hidden): (Vec<_>, Vec<_>) = found.masks.into_iter().partition(is_revealed);
         hidden.extend(self.is_sandboxed().then(ways_out).into_iter().flatten());
 
-        let mut cell = Cell {
-            hidden,
-            revealed,
-            pinned: found.folders,
-            write_roots: self.write_roots.clone(),
-            read_only: Vec::new(),
-        };
+        let mut cell =
+            Cell { hidden, revealed, pinned: found.folders, write_roots: self.write_roots.clone(), ..Cell::default() };
         self.controls(&wishes).for_each(|control| self.protect(control, &mut cell));
         cell.pinned.sort();
         cell.pinned.dedup();
         cell
+    }
+
+    /// Tightens `cell` so that only the temporary folder can be written. There is then no network either.
+    pub fn make_read_only(&self, cell: &mut Cell) {
+        let (Places { cwd, home }, temporary) = (&self.places, real_path(&std::env::temp_dir()));
+        // Either may lie within the temporary folder.
+        cell.read_only.extend([cwd, home].into_iter().filter(|folder| folder.starts_with(&temporary)).cloned());
+        cell.write_roots =
+            Some([temporary, "/dev/shm".into()].into_iter().filter(|root| !root.starts_with(cwd)).collect());
+        cell.hidden.extend(ways_out());
+        cell.is_read_only = true;
     }
 
     fn protect(&self, control: &Path, cell: &mut Cell) {

@@ -62,6 +62,7 @@ type Kind = (&'static str, Vec<PathBuf>);
 const PLAIN: &str = "plain";
 const CONFINED: &str = "confined";
 const SANDBOXED: &str = "sandboxed";
+const READ_ONLY: &str = "read-only";
 const CONFINEMENT_REMEDY: &str =
     "Confinement needs Linux 5.12 or later, with unprivileged user namespaces allowed; see docs/security.md.";
 
@@ -146,6 +147,7 @@ impl Spawner {
         far_ends.extend(far_stdin.as_ref().map(AsFd::as_fd));
         let kind = match &launch.cell {
             None => (PLAIN, Vec::new()),
+            Some(cell) if cell.is_read_only => (READ_ONLY, cell.revealed.clone()),
             Some(cell) => (if cell.write_roots.is_some() { SANDBOXED } else { CONFINED }, cell.revealed.clone()),
         };
         let helper_is_gone = match self.hand_over(kind.clone(), &far_ends) {

@@ -199,10 +199,12 @@ fn launch(command: &str, agent: &Agent) -> Launch {
         .map_or_else(|| command.to_owned(), |prefix| format!("{prefix}\n{command}"));
     let (thinking, session) = (agent.thinking(), agent.session());
     let file = session.path().map(Path::to_string_lossy).unwrap_or_default();
+    let binary = std::env::current_exe().unwrap_or("pihost".into());
     let about = [
         ("PI_SESSION_ID", session.header().id.as_str()),
         ("PI_SESSION_FILE", &file),
         ("PI_CODING_AGENT_DIR", &agent.workspace.dirs.agent.to_string_lossy()),
+        ("PIHOST", &binary.to_string_lossy()),
         ("PI_PROVIDER", &model.provider),
         ("PI_MODEL", &model.id),
         ("PI_REASONING_LEVEL", thinking.name()),

@@ -33,6 +33,7 @@ struct Edit {
 }
 
 pub(super) fn edit(Arguments { path, edits }: Arguments, agent: &Agent, _: &CancellationToken) -> Result<ToolOutput> {
+    let _alone = agent.workspace.file_changes.lock();
     let real = writable(&agent.workspace, &locate(&agent.workspace, &path))?;
     let failed = || format!("Could not edit file: {path}");
     let old = read_regular(&real, MAX_FILE).with_context(failed)?;

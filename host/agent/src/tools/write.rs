@@ -21,6 +21,7 @@ pub(super) fn write(
     agent: &Agent,
     _: &CancellationToken,
 ) -> Result<ToolOutput> {
+    let _alone = agent.workspace.file_changes.lock();
     let real = writable(&agent.workspace, &agent.workspace.dirs.places.absolute(&path))?;
     if let Ok(old) = read_regular(&real, MAX_WHOLE_FILE) {
         if old != content.as_bytes() && seen::is_outdated(agent, &real, &old) {

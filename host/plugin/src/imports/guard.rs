@@ -89,6 +89,10 @@ impl Host for State {
         Ok(self.plugin.subscribe(Topic::ToolCall))
     }
 
+    fn on_main_tool_call(&mut self) -> Result<Handle> {
+        self.may_restrict("judge tool calls").map(|()| self.plugin.subscribe(Topic::MainToolCall))
+    }
+
     fn take_tool_call(&mut self, handle: Handle) -> Option<ToolCall> {
         self.take(handle)
     }

@@ -1,18 +1,20 @@
 //! The `http` interface.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use pihost_agent::Level;
-use pihost_model::http::{Http, causes};
+use pihost_agent::screen::{Dialog, Form};
+use pihost_model::http::causes;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode, Url};
 
 use super::{Result, State, failed, invalid, needs};
 use crate::bindings::wit::http::{Head, Host, Part, Request};
 use crate::plugin::{Handle, Outbox, Plugin, TaskKind};
+use crate::plugins::Plugins;
 
+const CHOICES: [&str; 3] = ["No", "This page", "This site, until pihost ends"];
 const MAX_REDIRECTS: usize = 10;
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
 
@@ -27,17 +29,58 @@ fn is_origin_of(origin: &str, url: &Url) -> bool {
     Url::parse(origin).is_ok_and(|granted| granted.origin() == url.origin())
 }
 
-/// The attempt and the remedy, if `url` is not granted.
-fn refusal(plugin: &Plugin, url: &Url) -> Option<(String, String)> {
+fn is_granted(plugin: &Plugin, url: &Url) -> bool {
+    plugin.capabilities().http.iter().any(|granted| is_origin_of(granted, url))
+}
+
+/// The attempt and the remedy, if `url` is neither granted nor something that the user could be asked about.
+fn refusal(plugin: &Plugin, url: &Url, method: &Method, body: &[u8]) -> Option<(String, String)> {
     let origin = url.origin().ascii_serialization();
-    let is_granted = plugin.capabilities().http.iter().any(|granted| is_origin_of(granted, url));
-    (!is_granted).then(|| (format!("send a request to {origin}"), needs(&format!("http: [{origin:?}]"))))
+    let is_fetch = plugin.capabilities().web
+        && method == Method::GET
+        && body.is_empty()
+        && ["http", "https"].contains(&url.scheme());
+    (!is_granted(plugin, url) && !is_fetch)
+        .then(|| (format!("send a request to {origin}"), needs(&format!("http: [{origin:?}]"))))
+}
+
+/// The client for `url`, once the user has agreed to its site if the manifest does not name it.
+async fn client_for(url: &Url, plugin: &Plugin, plugins: &Plugins) -> Result<reqwest::Client> {
+    let (agent, http, origin) = (&plugin.agent, &plugins.options.http, url.origin().ascii_serialization());
+    if is_granted(plugin, url) || agent.settings().pihost.sites.iter().any(|site| is_origin_of(site, url)) {
+        return http.client(url).cloned().map_err(failed);
+    }
+    let deny = |why: &str| plugin.denial(&format!("fetch from {origin}"), why);
+    // Looking a name up already tells its owner something, so only an address is judged before the user is asked.
+    if url.domain().is_none_or(|name| name == "localhost") {
+        http.public_client(url).await.map_err(|why| deny(&why))?;
+    }
+    let (mut allowed, site) = (plugins.sites.lock().await, (origin.clone(), plugin.name().to_owned()));
+    if !allowed.contains(&site) {
+        let question = format!("Let the plugin {} fetch from {origin}?\n{url}", plugin.name());
+        match agent
+            .screen
+            .ask(Dialog::new(None, &question, Form::Select(CHOICES.map(Into::into).into())))
+            .await
+            .as_deref()
+        {
+            None if !agent.screen.is_attended() => {
+                return Err(deny("Nobody is there to ask. The user can list it in pihost.sites, in settings.json."));
+            }
+            Some(answer) if answer == CHOICES[1] => {}
+            Some(answer) if answer == CHOICES[2] => allowed.push(site),
+            _ => return Err(deny("The user refused.")),
+        }
+    }
+    drop(allowed);
+    http.public_client(url).await.map_err(|why| deny(&why))
 }
 
 impl Host for State {
     fn send(&mut self, request: Request) -> Result<Handle> {
         let url = Url::parse(&request.url).map_err(|error| invalid(format!("that is not a URL: {error}")))?;
-        if let Some((attempt, remedy)) = refusal(&self.plugin, &url) {
+        let method: Method = request.method.to_uppercase().parse().map_err(invalid)?;
+        if let Some((attempt, remedy)) = refusal(&self.plugin, &url, &method, &request.body) {
             return Err(self.deny(&attempt, &remedy));
         }
         let mut headers = HeaderMap::new();
@@ -49,15 +92,13 @@ impl Host for State {
             }
             headers.try_append(name, HeaderValue::try_from(value).map_err(invalid)?).map_err(invalid)?;
         }
-        let method: Method = request.method.to_uppercase().parse().map_err(invalid)?;
         if method == Method::CONNECT || method == Method::TRACE {
             return Err(invalid(format!("{method} is not allowed")));
         }
         self.spend("requests", request.body.len())?;
-        let (outgoing, http) =
-            (Outgoing { method, url, headers, body: request.body.into() }, self.plugins.options.http.clone());
+        let (outgoing, plugins) = (Outgoing { method, url, headers, body: request.body.into() }, self.plugins.clone());
         Ok(self.plugin.spawn(TaskKind::Awaited, |outbox| async move {
-            outbox.finish(exchange(outgoing, http, &outbox).await.map_or_else(Part::Failed, |()| Part::End));
+            outbox.finish(exchange(outgoing, &plugins, &outbox).await.map_or_else(Part::Failed, |()| Part::End));
         }))
     }
 
@@ -73,13 +114,14 @@ async fn unless_idle<T>(step: impl Future<Output = reqwest::Result<T>>) -> Resul
     outcome.map_err(|error| failed(causes(&error.without_url())))
 }
 
-async fn exchange(mut request: Outgoing, http: Arc<Http>, outbox: &Outbox) -> Result<()> {
+async fn exchange(mut request: Outgoing, plugins: &Plugins, outbox: &Outbox) -> Result<()> {
     let plugin = &outbox.plugin;
     for _ in 0..=MAX_REDIRECTS {
         let Outgoing { method, url, headers, body } = &request;
         // A query or a user name may be a secret.
         plugin.log.lock().add("http", &format!("{method} {}{}", url.origin().ascii_serialization(), url.path()));
-        let sending = http.client(url).map_err(failed)?.request(method.clone(), url.clone()).headers(headers.clone());
+        let sending =
+            client_for(url, plugin, plugins).await?.request(method.clone(), url.clone()).headers(headers.clone());
         let mut response = unless_idle(sending.headers(secrets_for(plugin, url)?).body(body.clone()).send()).await?;
         let status = response.status();
         if let Some(location) = response.headers().get(header::LOCATION).filter(|_| status.is_redirection()) {
@@ -101,7 +143,7 @@ async fn exchange(mut request: Outgoing, http: Arc<Http>, outbox: &Outbox) -> Re
 
 fn redirected(mut request: Outgoing, status: StatusCode, location: &str, plugin: &Plugin) -> Result<Outgoing> {
     let url = request.url.join(location).map_err(failed)?;
-    if let Some((attempt, remedy)) = refusal(plugin, &url) {
+    if let Some((attempt, remedy)) = refusal(plugin, &url, &request.method, &request.body) {
         let denial = plugin.denial(&format!("follow a redirect and {attempt}"), &remedy);
         plugin.agent.notify(Level::Warning, &denial.message);
         return Err(denial);

@@ -97,6 +97,15 @@ impl Host for State {
         self.plugins.options.flags.get(&name).or(declared.default.as_ref()).cloned()
     }
 
+    fn caller(&mut self, reply: Handle) -> Option<String> {
+        self.plugin.caller(reply)?.child_name().map(Into::into)
+    }
+
+    fn manual(&mut self) -> Result<String> {
+        let unpack = self.plugins.options.library.manual;
+        unpack(&self.agent.workspace.dirs).map(|folder| folder.to_string_lossy().into()).map_err(super::failed)
+    }
+
     fn variable(&mut self, name: String) -> Result<Option<String>> {
         let attempt = format!("read the variable {name}");
         if self.agent.workspace.spawner.withholds(&name) {

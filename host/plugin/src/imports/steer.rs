@@ -12,7 +12,7 @@ use pihost_workspace::write_in_place;
 use super::{Result, State, failed, invalid, label, parse_json};
 use crate::bindings::wit::steer::{CustomMessage, Delivery, Draft, Hook, Host};
 use crate::package::digest;
-use crate::plugin::{Handle, Topic};
+use crate::plugin::{Handle, TaskKind, Topic};
 use crate::request::Answer;
 
 impl From<Delivery> for agent::Delivery {
@@ -164,6 +164,20 @@ impl Host for State {
         let newest = session.branch().rfind(|entry| entry.message().is_some()).map(|entry| entry.id.clone());
         let target = newest.ok_or_else(|| invalid("there is no message to label"))?;
         session.append(Record::Label { target, label: text.as_deref().map(label) }).map_err(failed)
+    }
+
+    fn propose_plugin(&mut self, path: String) -> Result<Handle> {
+        self.may_steer("propose a plugin", 0)?;
+        let package =
+            self.plugins.options.library.open(&self.agent.workspace.dirs.places.absolute(&path)).map_err(invalid)?;
+        let plugins = self.plugins.clone();
+        Ok(self.plugin.spawn(TaskKind::Awaited, |outbox| async move {
+            outbox.finish(plugins.propose(package).await.map_err(failed))
+        }))
+    }
+
+    fn take_decision(&mut self, handle: Handle) -> Option<Result<bool>> {
+        self.take(handle)
     }
 
     fn abort(&mut self) -> Result<()> {

@@ -26,8 +26,9 @@ impl pihost_agent::Tool for PluginTool {
     async fn run(&self, arguments: Value, context: &CallContext<'_>) -> ToolOutput {
         let (Outbox { plugin, handle }, job) = (&self.0, Job::new());
         let mut progress = job.progress.subscribe();
-        let mut pending =
-            plugin.request(*handle, Some(job), |reply| Invocation { reply, arguments: arguments.to_string() });
+        let mut pending = plugin
+            .request(*handle, Some(job), |reply| Invocation { reply, arguments: arguments.to_string() })
+            .by(context.agent);
         let relay = async {
             while progress.changed().await.is_ok() {
                 (context.progress)(progress.borrow_and_update().clone());
@@ -163,13 +164,13 @@ impl Host for State {
     fn call(&mut self, within: Handle, name: String, arguments: String) -> Result<Handle> {
         self.require(self.plugin.capabilities().steer, &format!("call the tool {name}"), "steer")?;
         let ended = self.with_job(within, |job| job.ended.clone());
-        let ended = ended.ok_or_else(|| {
+        let (ended, caller) = ended.zip(self.plugin.caller(within)).ok_or_else(|| {
             invalid("only a running tool or command can call a tool; from a hook, that would enter the hook again")
         })?;
         let arguments = parse_json(&arguments)?;
         self.plugin.log.lock().add("tool", &name);
         Ok(self.plugin.spawn(TaskKind::Awaited, |outbox| async move {
-            let output = outbox.plugin.agent.call_tool(outbox.plugin.name(), &name, arguments, &ended).await;
+            let output = caller.call_tool(outbox.plugin.name(), &name, arguments, &ended).await;
             outbox.finish(types::ToolOutput::from(&output));
         }))
     }

@@ -167,7 +167,7 @@ pub fn resume(app: &App, is_opening: bool) -> Result<Picker> {
 pub fn fork(app: &App) -> Result<Picker> {
     let prompts = app.agent.prompts()?;
     let last = prompts.last().context("there is no prompt to fork from yet")?.0.clone();
-    let mut list = List { matching: Matching::Words, ..List::titled("Fork from just before") };
+    let mut list = List { matching: Matching::Words, ..List::titled("Fork before which prompt?") };
     list.set(prompts.into_iter().map(|(id, text)| Item::new(id, pihost_agent::text::head(&text, 1000), "")).collect());
     list.choose(&last);
     Ok(Picker::new(list, |app, list, picked| {

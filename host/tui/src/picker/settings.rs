@@ -48,7 +48,7 @@ fn values(settings: &Settings) -> [String; 15] {
 }
 
 pub fn settings() -> Picker {
-    Picker::new(List::titled("Settings"), |app, list, picked| {
+    Picker::new(List { verb: Some("changes"), ..List::titled("Settings") }, |app, list, picked| {
         let chosen = CHOICES.iter().position(|(key, ..)| Some(*key) == list.chosen().as_deref());
         if let (Picked::Confirm, Some(at)) = (picked, chosen) {
             let ((key, _, options), current) = (CHOICES[at], values(&app.agent.settings())[at].clone());
@@ -62,7 +62,15 @@ pub fn settings() -> Picker {
         }
         let item = |((key, name, _), value): (&(&str, &str, &str), String)| Item {
             keywords: (*key).into(),
-            ..Item::new(*key, format!("{name:27} {value}"), "")
+            ..Item::new(
+                *key,
+                *name,
+                match value.as_str() {
+                    "true" => "on",
+                    "false" => "off",
+                    other => other,
+                },
+            )
         };
         list.set(CHOICES.iter().zip(values(&app.agent.settings())).map(item).collect());
         Ok(Flow::Stay)

@@ -11,14 +11,13 @@ use pihost_session::{Entry, Record, Session};
 use super::{Flow, Item, List, Picked, Picker};
 use crate::app::App;
 use crate::fuzzy::Matching;
-use crate::transcript::describe;
 
 const ACTIONS: &[(&str, &str)] = &[
     ("app.tree.editLabel", "labels"),
     ("app.tree.foldOrUp", "folds"),
     ("app.tree.unfoldOrDown", "unfolds"),
     ("app.tree.filter.cycleForward", "filters"),
-    ("app.tree.toggleLabelTimestamp", "times"),
+    ("app.tree.toggleLabelTimestamp", ""),
     ("app.tree.filter.cycleBackward", ""),
     ("app.tree.filter.default", ""),
     ("app.tree.filter.noTools", ""),
@@ -78,7 +77,9 @@ fn summary(entry: &Entry, calls: &HashMap<&str, String>) -> (String, &'static st
         Message::BranchSummary(summary) | Message::CompactionSummary(summary) => {
             ("summary".into(), "warning", head(&summary.summary, LABEL_BYTES).into())
         }
-        Message::Assistant(_) | Message::System(_) => ("reply".into(), "success", text()),
+        Message::Assistant(_) | Message::System(_) => {
+            ("reply".into(), "success", text().replace("**", "").replace('`', ""))
+        }
     }
 }
 
@@ -110,7 +111,9 @@ impl Tree {
             nearest.push(if is_listed { Some(at) } else { parent });
             parent.map_or(&mut roots, |parent| &mut children[parent]).extend(is_listed.then_some(at));
             if let Some(Message::Assistant(reply)) = entry.message().map(|message| &**message) {
-                let described = reply.calls().map(|call| (call.id.as_str(), describe(&call.name, &call.arguments)));
+                let described = reply
+                    .calls()
+                    .map(|call| (call.id.as_str(), pihost_agent::describe_call(&call.name, &call.arguments)));
                 calls.extend(
                     described.map(|(id, (name, subject))| (id, format!("{name} {}", head(&subject, LABEL_BYTES)))),
                 );

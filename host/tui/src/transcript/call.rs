@@ -1,7 +1,7 @@
 //! How a tool call and its result look.
 
-use pihost_agent::ToolOutput;
 use pihost_agent::text::{head, with_controls_shown};
+use pihost_agent::{ToolOutput, describe_call};
 use serde_json::Value;
 
 use super::cells::Look;
@@ -21,24 +21,6 @@ pub struct Call {
     pub duration_ms: Option<u64>,
 }
 
-/// What a call is about, in a line: the name to show, and its chief arguments.
-pub fn describe<'a>(name: &'a str, arguments: &Value) -> (&'a str, String) {
-    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
-    let field = |(name, value): (&String, &Value)| {
-        format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), Into::into))
-    };
-    match name {
-        "bash" => ("$", text("command").into()),
-        "!" | "!!" => (name, text("command").into()),
-        "read" | "edit" | "write" | "ls" => (
-            name,
-            arguments["offset"].as_u64().map_or_else(|| text("path").into(), |line| format!("{}:{line}", text("path"))),
-        ),
-        "grep" | "find" => (name, format!("{} {}", text("pattern"), text("path"))),
-        _ => (name, arguments.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join(", ")),
-    }
-}
-
 impl Call {
     /// Its mark, and the token of its background.
     pub fn standing(&self, is_running: bool, pen: &Pen) -> (Span, &'static str) {
@@ -54,7 +36,7 @@ impl Call {
     }
 
     fn title(&self, Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
-        let (name, subject) = describe(&self.name, &self.arguments);
+        let (name, subject) = describe_call(&self.name, &self.arguments);
         let took =
             self.duration_ms.filter(|ms| *ms >= 1000).map(|ms| pen.span("dim", format!("  {}", duration(ms / 1000))));
         let subject = with_controls_shown(if expanded { &subject } else { head(&subject, 16 * width) });

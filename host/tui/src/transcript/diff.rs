@@ -27,10 +27,14 @@ fn marked(text: &str, other: &str, style: Style) -> Option<Vec<Span>> {
     let (own, others) = own.zip(others)?;
     let diff = TextDiff::from_slices(&own, &others);
     let changes = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Insert);
-    let span = |change: similar::Change<&str>| {
-        if change.tag() == ChangeTag::Delete { style.reversed() } else { style }.span(change.value())
+    let changes: Vec<_> = changes.map(|change| (change.value(), change.tag() == ChangeTag::Delete)).collect();
+    let spans = |run: &[(&str, bool)]| {
+        let text: String = run.iter().map(|(word, _)| *word).collect();
+        // Spaces at a change's end are marked only when they are all of it.
+        let (core, rest) = text.split_at(Some(text.trim_end().len()).filter(|end| *end > 0).unwrap_or(text.len()));
+        [if run[0].1 { style.reversed() } else { style }.span(core), style.span(rest)]
     };
-    (diff.ratio() > 0.5).then(|| changes.map(span).collect())
+    (diff.ratio() > 0.5).then(|| changes.chunk_by(|one, next| one.1 == next.1).flat_map(spans).collect())
 }
 
 /// `lines` are in Pi's format: a sign, a padded line number, a space and the text.

@@ -14,7 +14,7 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::{Launch, Outcome, PLAIN, SANDBOXED, namespace};
+use super::{CONFINED, Launch, Outcome, PLAIN, namespace};
 
 #[derive(Default)]
 struct Helper {
@@ -34,7 +34,7 @@ pub fn serve() -> io::Result<()> {
     let mode = std::env::args().nth(2).unwrap_or_default();
     let mut helper = Helper { is_confined: mode != PLAIN, ..Helper::default() };
     if helper.is_confined {
-        let entered = namespace::enter(mode == SANDBOXED);
+        let entered = namespace::enter(mode != CONFINED);
         let report = entered.as_ref().err().map(ToString::to_string).unwrap_or_default();
         rustix::io::write(rustix::stdio::stdin(), format!("{report}\n").as_bytes())?;
         entered?;

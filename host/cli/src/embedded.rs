@@ -1,0 +1,39 @@
+//! Files inside the binary that the model reads, written out on first use: the skills, and the manual.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use pihost_config::Dirs;
+use pihost_workspace::write_in_place;
+
+/// A digest of the files, and each file's path and contents.
+type Files = (&'static str, &'static [(&'static str, &'static [u8])]);
+
+static SKILLS: Files = include!(concat!(env!("OUT_DIR"), "/skills.rs"));
+static MANUAL: Files = include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+
+/// Each skill's `SKILL.md`. None if the cache cannot be written.
+pub fn skills(dirs: &Dirs) -> Vec<PathBuf> {
+    let named = |folder: PathBuf| {
+        SKILLS.1.iter().filter(|(path, _)| path.ends_with("/SKILL.md")).map(|(path, _)| folder.join(path)).collect()
+    };
+    unpack(SKILLS, dirs).map(named).unwrap_or_default()
+}
+
+pub fn manual(dirs: &Dirs) -> io::Result<PathBuf> {
+    unpack(MANUAL, dirs)
+}
+
+fn unpack((digest, files): Files, dirs: &Dirs) -> io::Result<PathBuf> {
+    let folder = dirs.skill_cache().join(digest);
+    if !folder.is_dir() {
+        DirBuilder::new().recursive(true).mode(0o700).create(dirs.skill_cache())?;
+        let draft = tempfile::tempdir_in(dirs.skill_cache())?;
+        files.iter().try_for_each(|(path, bytes)| write_in_place(&draft.path().join(path), bytes))?;
+        // Another pihost may have won the race to write them, which is as good.
+        fs::rename(draft.path(), &folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(folder)
+}

@@ -3,6 +3,7 @@
 //! This is state rather than events, so a plugin that sets a view a million times costs the front end one frame.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -33,16 +34,33 @@ pub struct Dialog {
     pub title: String,
     pub form: Form,
     pub deadline: Option<Instant>,
+    is_being_read: AtomicBool,
     answer: Mutex<Option<oneshot::Sender<Option<String>>>>,
 }
 
 impl Dialog {
     pub fn new(asker: Option<&str>, title: &str, form: Form) -> Self {
-        Self { asker: asker.map(str::to_owned), title: title.into(), form, deadline: None, answer: Mutex::new(None) }
+        Self {
+            asker: asker.map(str::to_owned),
+            title: title.into(),
+            form,
+            deadline: None,
+            is_being_read: AtomicBool::new(false),
+            answer: Mutex::new(None),
+        }
     }
 
     pub fn within(self, timeout: Option<Duration>) -> Self {
         Self { deadline: timeout.map(|timeout| Instant::now() + timeout), ..self }
+    }
+
+    /// pihost's own deadline is for a user who is away, so a sign of one lifts it.
+    pub fn note_reader(&self) {
+        self.is_being_read.store(self.asker.is_none(), Ordering::Relaxed);
+    }
+
+    pub fn expiry(&self) -> Option<Instant> {
+        self.deadline.filter(|_| !self.is_being_read.load(Ordering::Relaxed))
     }
 
     /// `None` dismisses it.
@@ -163,13 +181,16 @@ impl Screen {
         if !self.is_attended() {
             return None;
         }
-        let (sender, answer) = oneshot::channel();
+        let (sender, mut answer) = oneshot::channel();
         let shown = Shown(self, Arc::new(Dialog { answer: Mutex::new(Some(sender)), ..dialog }));
         self.change().dialogs.push(Arc::downgrade(&shown.1));
-        match shown.1.deadline {
-            Some(deadline) => tokio::time::timeout_at(deadline.into(), answer).await.ok()?.ok()?,
-            None => answer.await.ok()?,
+        if let Some(deadline) = shown.1.deadline {
+            match tokio::time::timeout_at(deadline.into(), &mut answer).await {
+                Err(_) if shown.1.expiry().is_none() => {}
+                timely => return timely.ok()?.ok()?,
+            }
         }
+        answer.await.ok()?
     }
 }
 

@@ -59,10 +59,15 @@ pub fn describe_call<'a>(name: &'a str, arguments: &Value) -> (&'a str, String) 
     match name {
         "bash" => ("$", text("command").into()),
         "!" | "!!" => (name, text("command").into()),
-        "read" | "edit" | "write" | "ls" => (
-            name,
-            arguments["offset"].as_u64().map_or_else(|| text("path").into(), |line| format!("{}:{line}", text("path"))),
-        ),
+        "read" | "edit" | "write" | "ls" => {
+            let lines = match (arguments["offset"].as_u64(), arguments["limit"].as_u64().filter(|_| name == "read")) {
+                (first, Some(count)) => {
+                    format!(":{}-{}", first.unwrap_or(1), first.unwrap_or(1).saturating_add(count).saturating_sub(1))
+                }
+                (first, None) => first.map(|first| format!(":{first}")).unwrap_or_default(),
+            };
+            (name, format!("{}{lines}", text("path")))
+        }
         "grep" | "find" => (name, format!("{} {}", text("pattern"), text("path"))),
         _ => (name, arguments.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join(", ")),
     }

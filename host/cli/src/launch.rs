@@ -253,7 +253,8 @@ impl Launch<'_> {
                 .as_ref()
                 .map(|mode| if mode == "regular" { TuiMode::Regular } else { TuiMode::Fullscreen }),
             theme: args.use_theme.clone(),
-            usual_theme: usual_theme.flatten(),
+            // The stacks' themes are all dark.
+            usual_theme: usual_theme.flatten().map(|dark| format!("light/{dark}")),
             title,
             picks_session: args.resume,
             is_verbose: args.verbose,

@@ -95,8 +95,8 @@ pub struct App {
     pub transcript_area: std::ops::Range<usize>,
     pub next_frame: Option<Duration>,
     pub is_rushing: bool,
-    /// In regular mode, whether the transcript is new, and so may be too long to print whole.
-    pub is_fresh: bool,
+    /// In regular mode, set when another transcript is to be printed: the words that mark the break.
+    pub fresh: Option<String>,
 }
 
 /// Runs until the user quits. Gives the session to start again on, if they have chosen one from another folder.
@@ -203,7 +203,7 @@ impl App {
             transcript_area: 0..0,
             next_frame: None,
             is_rushing: false,
-            is_fresh: true,
+            fresh: Some(String::new()),
         };
         app.take_settings();
         if app.start.is_verbose {
@@ -317,9 +317,16 @@ impl App {
                 };
                 self.queued = [labelled("Steering", steering), labelled("Follow-up", follow_up)].concat();
             }
-            Event::SessionReplaced { .. } => {
+            Event::SessionReplaced { reason } => {
                 self.end_visit();
-                (self.transcript, self.is_fresh) = (Transcript::of(self.agent.session().context(), false), true);
+                self.transcript = Transcript::of(self.agent.session().context(), false);
+                self.fresh = Some(
+                    [("new", "new session"), ("tree", "another branch")]
+                        .iter()
+                        .find(|(own, _)| own == reason)
+                        .map_or("another session", |(_, words)| words)
+                        .into(),
+                );
             }
             Event::SettingsChanged => self.take_settings(),
             Event::Reopen(path) => self.next = Next::Reopen(path.clone()),

@@ -90,7 +90,11 @@ impl App {
 
     pub fn run_command(&mut self, name: &str, argument: &str) {
         let given = Some(argument.to_owned()).filter(|argument| !argument.is_empty());
-        self.command(name, given).unwrap_or_else(|error| self.fail(&error));
+        match self.command(name, given) {
+            // All that these can lack is something to show.
+            Err(error) if ["copy", "tree", "fork", "agents"].contains(&name) => self.flash = format!("{error:#}"),
+            outcome => outcome.unwrap_or_else(|error| self.fail(&error)),
+        }
     }
 
     fn command(&mut self, name: &str, given: Option<String>) -> Result<()> {

@@ -180,6 +180,9 @@ impl Menu {
     }
 
     pub fn rows(&self, room: usize, height: usize, pen: &Pen) -> Vec<Row> {
+        if self.items.is_empty() && self.kind == Kind::File && self.pending.is_some() && !self.is_outdated {
+            return vec![clip([pen.span("dim", "  No file matches")], room)];
+        }
         let listed = window(self.items.len(), self.selected, height);
         let described = self.items.iter().filter(|item| !item.description.is_empty());
         let column = described.map(|item| width(&item.value)).max().unwrap_or(0).min(32).min(room / 2);

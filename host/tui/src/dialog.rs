@@ -22,6 +22,7 @@ pub struct OpenDialog {
     selected: usize,
     /// How many rows of a long message have been scrolled past.
     scrolled: usize,
+    page: usize,
 }
 
 impl OpenDialog {
@@ -30,7 +31,7 @@ impl OpenDialog {
         editor.is_secret = matches!(dialog.form, Form::Secret(_));
         // A stray Enter must not approve anything that pihost itself asks about.
         let selected = usize::from(dialog.asker.is_none() && matches!(dialog.form, Form::Confirm(_)));
-        Self { dialog, editor, selected, scrolled: 0 }
+        Self { dialog, editor, selected, scrolled: 0, page: 1 }
     }
 
     fn options(&self) -> Vec<&str> {
@@ -62,11 +63,12 @@ impl OpenDialog {
 
     /// `Some` once the key has settled the dialog: its answer, or `None` for a dismissal.
     pub fn key(&mut self, key: &str, keys: &Bindings) -> Option<Option<String>> {
+        self.dialog.note_reader();
         let (count, action) = (self.options().len().max(1), keys.action(key, "tui.select.", true).unwrap_or(key));
         match (action, &self.dialog.form) {
             ("cancel" | "ctrl+c", _) => return Some(None),
-            ("pageUp", _) => self.scrolled = self.scrolled.saturating_sub(3),
-            ("pageDown", _) => self.scrolled += 3,
+            ("pageUp", _) => self.scrolled = self.scrolled.saturating_sub(self.page),
+            ("pageDown", _) => self.scrolled += self.page,
             ("y" | "Y", Form::Confirm(_)) => return Some(Some("yes".into())),
             ("n" | "N", Form::Confirm(_)) => return Some(Some("no".into())),
             ("confirm", Form::Confirm(_)) => return Some(Some(["yes", "no"][self.selected].into())),
@@ -104,7 +106,7 @@ impl OpenDialog {
             .as_ref()
             .map_or(("═", "warning", "pihost".into()), |name| ("─", "border", format!("plugin {name} asks")));
         let left = dialog
-            .deadline
+            .expiry()
             .map(|deadline| format!(" ({}s)", deadline.saturating_duration_since(Instant::now()).as_secs() + 1));
         let edge = |label| vec![rule(stroke, vec![label], width, pen.fg(token))];
 
@@ -137,7 +139,7 @@ impl OpenDialog {
         let room = height.saturating_sub(2 + below.len());
         if text.len() > room {
             let shown = room.saturating_sub(1);
-            self.scrolled = self.scrolled.min(text.len() - shown);
+            (self.scrolled, self.page) = (self.scrolled.min(text.len() - shown), shown.max(1));
             let (before, after) = (self.scrolled, text.len() - shown - self.scrolled);
             text = text.drain(before..before + shown).collect();
             text.push(clip([pen.span("warning", format!("… {before} rows above, {after} below (PgUp, PgDn)"))], inner));

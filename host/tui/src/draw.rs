@@ -156,6 +156,7 @@ impl App {
     }
 
     fn fullscreen(&mut self, header: Vec<Row>, height: usize, bottom: Vec<Row>) -> Frame {
+        self.fresh = Some(String::new());
         let (look, shown) = (self.appearance.look(), height - usize::from(height > 3));
         let (mut rows, is_rushing) = self.transcript.rows(shown, look);
         code::colour(&mut rows, look.pen, if is_rushing { Patience::None } else { Patience::Later });
@@ -190,10 +191,19 @@ impl App {
 
     fn regular(&mut self, header: Vec<Row>, height: usize, bottom: Vec<Row>) -> Frame {
         let look = self.appearance.look();
-        if std::mem::take(&mut self.is_fresh) {
+        let fresh = self.fresh.take();
+        if fresh.is_some() {
             self.transcript.skip_to_recent(look);
         }
         let (mut finished, is_waiting) = self.transcript.take_finished(false, look);
+        let mark = |words| {
+            [
+                Row::default(),
+                rule("╌", vec![look.pen.span("muted", words)], look.width, look.pen.fg("dim")),
+                Row::default(),
+            ]
+        };
+        finished.splice(..0, fresh.filter(|words| !words.is_empty()).into_iter().flat_map(mark));
         let mut live = self.transcript.live_rows(height.saturating_sub(1), look);
         live.extend((height > 0).then(Row::default));
         code::colour(&mut finished, look.pen, Patience::Wait);
@@ -266,8 +276,9 @@ impl App {
         {
             rows[0].spans.extend(clip([pen.span("dim", PLACEHOLDER)], inner).spans);
         }
-        let [top, bottom] =
-            [self.working_label(working, pen), Vec::from_iter(note)].map(|label| vec![rule("─", label, width, border)]);
+        let mut label = self.working_label(working, pen);
+        label.extend((label.is_empty() && self.editor.is_scrolled()).then(|| pen.span("dim", "↑ more")));
+        let [top, bottom] = [label, Vec::from_iter(note)].map(|label| vec![rule("─", label, width, border)]);
         if height < 3 { inset(rows) } else { [top, inset(rows), bottom].concat() }
     }
 

@@ -72,6 +72,10 @@ impl Editor {
         self.text.is_empty()
     }
 
+    pub fn is_scrolled(&self) -> bool {
+        self.top > 0
+    }
+
     pub fn before_cursor(&self) -> &str {
         &self.text[..self.cursor]
     }

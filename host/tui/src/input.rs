@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use pihost_agent::screen::Form;
 use pihost_agent::{Delivery, Trigger};
 use pihost_config::{DoubleEscape, TuiMode};
 use tokio::time::Instant;
@@ -15,7 +16,7 @@ const USUAL_WHEEL_ROWS: u64 = 3;
 const DOUBLE_PRESS: Duration = Duration::from_millis(500);
 /// A dialog does not appear until the user has paused for this long, so that no key meant for something else answers it.
 const PAUSE: Duration = Duration::from_millis(600);
-/// A key this soon after a dialog appears, from a user with a prompt half written, was meant for that prompt.
+/// A key this soon after a dialog appears was meant for the editor, if a prompt is half written or it would approve a call.
 const REACTION: Duration = Duration::from_millis(250);
 /// How long the next key waits for a plugin or a search to answer the last.
 const ANSWER_WAIT: Duration = Duration::from_millis(250);
@@ -57,9 +58,15 @@ impl App {
     }
 
     pub fn input(&mut self, input: Input) {
-        let is_reflex =
-            self.timing.dialog_shown.is_some_and(|shown| shown.elapsed() < REACTION) && !self.editor.is_empty();
-        if is_reflex && matches!(&input, Input::Key(key) if typed(key).is_some() || key == "enter") {
+        let is_sudden = self.timing.dialog_shown.is_some_and(|shown| shown.elapsed() < REACTION);
+        let is_guards = self
+            .dialog
+            .as_ref()
+            .is_some_and(|open| open.dialog.asker.is_none() && matches!(open.dialog.form, Form::Confirm(_)));
+        let is_prose = |key: &str| typed(key).is_some() || key == "enter";
+        if is_sudden
+            && matches!(&input, Input::Key(key) if !self.editor.is_empty() && is_prose(key) || is_guards && key.eq_ignore_ascii_case("y"))
+        {
             self.dialog = None;
         }
         match input {

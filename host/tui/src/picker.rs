@@ -15,6 +15,8 @@ use crate::fuzzy::{Matching, narrow};
 use crate::text::{Pen, Role, Row, Span, Style, clip, fill, inset, rule, spread, wrap};
 use crate::views::window;
 
+/// On a wide screen, a note any further from its label would be hard to follow.
+const MAX_ROW_CELLS: usize = 100;
 const USUAL_ROWS: usize = 12;
 
 #[derive(Default)]
@@ -219,7 +221,8 @@ impl List {
                     + 2;
             let note =
                 clip([pen.span("muted", if needed + crate::text::width(note) <= inner { note } else { "" })], inner);
-            let row = inset(vec![spread(left, note, inner)]).remove(0);
+            let row =
+                inset(vec![spread(left, note, if self.is_tall { inner } else { inner.min(MAX_ROW_CELLS) })]).remove(0);
             if is_chosen { fill(row, width, pen.bg("selectedBg")) } else { row }
         };
         let mut items: Vec<_> = window(self.shown.len(), self.selected, self.page).map(row).collect();

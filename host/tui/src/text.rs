@@ -16,7 +16,7 @@ pub use wrap::{clip, fill, indent, inset, printable, rule, side_by_side, spread,
 pub struct Style {
     pub fg: Option<Color>,
     pub bg: Option<Color>,
-    /// Bit N stands for the terminal's attribute N.
+    /// Bit N stands for the terminal's attribute N. Bit 0 marks a hint, which is faint where there is no colour.
     pub effects: u16,
 }
 
@@ -182,7 +182,7 @@ impl Pen {
     }
 
     pub fn fg(&self, token: &str) -> Style {
-        Style { fg: self.color(token), ..Style::PLAIN }
+        Style { fg: self.color(token), bg: None, effects: (token == "dim").into() }
     }
 
     pub fn bg(&self, token: &str) -> Style {

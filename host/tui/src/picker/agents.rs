@@ -61,14 +61,15 @@ impl App {
         let shown = self.transcript_of(&member)?;
         self.end_visit();
         *self.agent.family.watched.lock() = Some(member.id.clone());
+        self.fresh = Some(format!("agent {}", member.name));
         self.visit = Some(Visit { parked: std::mem::replace(&mut self.transcript, shown), member, has_gap: true });
-        self.is_fresh = true;
         Ok(())
     }
 
     pub fn end_visit(&mut self) {
         if let Some(visit) = self.visit.take() {
             (self.transcript, *self.agent.family.watched.lock()) = (visit.parked, None);
+            self.fresh = Some("main agent".into());
         }
     }
 

@@ -58,49 +58,53 @@ pub fn scope() -> Picker {
         ("app.models.reorderUp", "earlier"),
         ("app.models.reorderDown", "later"),
     ];
-    Picker::new(List { actions, ..List::titled("Models to cycle through") }, |app, list, picked| {
-        let (agent, mut all) = (&app.agent, app.agent.registry().available());
-        let written = |(model, level): pihost_model::Scoped| {
-            (model.reference(), level.map(|level| format!(":{level}")).unwrap_or_default())
-        };
-        let mut scope: Vec<_> = agent.scoped_models().into_iter().map(written).collect();
-        let patterns =
-            |scope: &[(String, String)]| scope.iter().map(|(id, level)| format!("{id}{level}")).collect::<Vec<_>>();
-        let (chosen, listed) = (list.chosen().unwrap_or_default(), list.listed().map(String::from).collect::<Vec<_>>());
-        let at = scope.iter().position(|(id, _)| *id == chosen);
-        let mut switch = |ids: Vec<String>, on: bool| {
-            scope.retain(|(id, _)| on || !ids.contains(id));
-            let new: Vec<_> = ids.into_iter().filter(|id| on && scope.iter().all(|(own, _)| own != id)).collect();
-            scope.extend(new.into_iter().map(|id| (id, String::new())));
-        };
-        match (picked, at) {
-            (Picked::Move | Picked::Cancel, _) => return Ok(Flow::Stay),
-            (Picked::Confirm, _) if !chosen.is_empty() => switch(vec![chosen], at.is_none()),
-            (Picked::Action("app.models.enableAll"), _) => switch(listed, true),
-            (Picked::Action("app.models.clearAll"), _) => switch(listed, false),
-            (Picked::Action("app.models.toggleProvider"), _) => {
-                let siblings = all.iter().filter(|model| chosen.split('/').next() == Some(&model.provider));
-                switch(siblings.map(Model::reference).collect(), at.is_none());
+    Picker::new(
+        List { actions, verb: Some("toggles"), ..List::titled("Models to cycle through") },
+        |app, list, picked| {
+            let (agent, mut all) = (&app.agent, app.agent.registry().available());
+            let written = |(model, level): pihost_model::Scoped| {
+                (model.reference(), level.map(|level| format!(":{level}")).unwrap_or_default())
+            };
+            let mut scope: Vec<_> = agent.scoped_models().into_iter().map(written).collect();
+            let patterns =
+                |scope: &[(String, String)]| scope.iter().map(|(id, level)| format!("{id}{level}")).collect::<Vec<_>>();
+            let (chosen, listed) =
+                (list.chosen().unwrap_or_default(), list.listed().map(String::from).collect::<Vec<_>>());
+            let at = scope.iter().position(|(id, _)| *id == chosen);
+            let mut switch = |ids: Vec<String>, on: bool| {
+                scope.retain(|(id, _)| on || !ids.contains(id));
+                let new: Vec<_> = ids.into_iter().filter(|id| on && scope.iter().all(|(own, _)| own != id)).collect();
+                scope.extend(new.into_iter().map(|id| (id, String::new())));
+            };
+            match (picked, at) {
+                (Picked::Move | Picked::Cancel, _) => return Ok(Flow::Stay),
+                (Picked::Confirm, _) if !chosen.is_empty() => switch(vec![chosen], at.is_none()),
+                (Picked::Action("app.models.enableAll"), _) => switch(listed, true),
+                (Picked::Action("app.models.clearAll"), _) => switch(listed, false),
+                (Picked::Action("app.models.toggleProvider"), _) => {
+                    let siblings = all.iter().filter(|model| chosen.split('/').next() == Some(&model.provider));
+                    switch(siblings.map(Model::reference).collect(), at.is_none());
+                }
+                (Picked::Action("app.models.reorderUp"), Some(at @ 1..)) => scope.swap(at, at - 1),
+                (Picked::Action("app.models.reorderDown"), Some(at)) if at + 1 < scope.len() => scope.swap(at, at + 1),
+                (Picked::Action("app.models.save"), _) => {
+                    agent.save_setting(
+                        "enabledModels",
+                        if scope.is_empty() { Value::Null } else { json!(patterns(&scope)) },
+                    )?;
+                    list.message = "Saved.".into();
+                }
+                _ => {}
             }
-            (Picked::Action("app.models.reorderUp"), Some(at @ 1..)) => scope.swap(at, at - 1),
-            (Picked::Action("app.models.reorderDown"), Some(at)) if at + 1 < scope.len() => scope.swap(at, at + 1),
-            (Picked::Action("app.models.save"), _) => {
-                agent.save_setting(
-                    "enabledModels",
-                    if scope.is_empty() { Value::Null } else { json!(patterns(&scope)) },
-                )?;
-                list.message = "Saved.".into();
+            if picked != Picked::Refresh {
+                agent.set_scope(Some(patterns(&scope)));
             }
-            _ => {}
-        }
-        if picked != Picked::Refresh {
-            agent.set_scope(Some(patterns(&scope)));
-        }
-        let place = |model: &Model| scope.iter().position(|(id, _)| *id == model.reference());
-        all.sort_by_cached_key(|model| place(model).unwrap_or(usize::MAX));
-        list.set(all.iter().map(|model| item(model).marked(place(model).is_some())).collect());
-        Ok(Flow::Stay)
-    })
+            let place = |model: &Model| scope.iter().position(|(id, _)| *id == model.reference());
+            all.sort_by_cached_key(|model| place(model).unwrap_or(usize::MAX));
+            list.set(all.iter().map(|model| item(model).marked(place(model).is_some())).collect());
+            Ok(Flow::Stay)
+        },
+    )
 }
 
 pub fn thinking() -> Picker {

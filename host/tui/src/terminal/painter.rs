@@ -163,7 +163,11 @@ impl Painter {
     }
 
     fn visible(&self, style: Style) -> Style {
-        if self.abilities.depth == Depth::None { Style { effects: style.effects, ..Style::PLAIN } } else { style }
+        if self.abilities.depth == Depth::None {
+            Style { effects: style.effects | (style.effects & 1) << 2, ..Style::PLAIN }
+        } else {
+            style
+        }
     }
 
     fn write_style(&self, style: Style, line: &mut String) {

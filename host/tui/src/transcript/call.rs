@@ -10,6 +10,7 @@ use crate::text::code::Code;
 use crate::text::{Pen, Row, Span, clip, duration, wrap};
 
 const PREVIEW_LINES: usize = 5;
+const REASON_ROWS: usize = 3;
 const LONG_PREVIEW_LINES: usize = 30;
 
 #[derive(Default)]
@@ -43,14 +44,15 @@ impl Call {
         let spans = [pen.fg("toolTitle").bold().span(format!("{name} ")), pen.span("accent", subject)];
         let mut rows = wrap(spans.into_iter().chain(took), width);
         if !expanded && rows.len() > PREVIEW_LINES {
-            rows.splice(PREVIEW_LINES - 1.., [pen.span("dim", "…").into()]);
+            rows.splice(PREVIEW_LINES - 1.., [clip([pen.span("dim", format!("… more ({})", pen.expand_key))], width)]);
         }
         rows
     }
 
     fn body(&self, Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
         let Some(output) = &self.output else { return Vec::new() };
-        let (said, is_command) = (output.text(), ["bash", "!", "!!"].contains(&self.name.as_str()));
+        let (said, is_command) =
+            (output.text().replace("\n\nCommand ", "\nCommand "), ["bash", "!", "!!"].contains(&self.name.as_str()));
         let changes = output.details.as_ref().and_then(|details| details["diff"].as_str());
         let (text, preview) = match (self.name.as_str(), changes) {
             ("!" | "!!", _) => (said.as_str(), LONG_PREVIEW_LINES),
@@ -74,9 +76,22 @@ impl Call {
             _ if changes.is_some() && !output.is_error => diff::rows(&kept, width, pen),
             _ => kept.iter().flat_map(|line| wrap([pen.span("toolOutput", *line)], width)).collect(),
         };
-        let note = format!("… {hidden} {} lines ({})", if is_command { "earlier" } else { "more" }, pen.expand_key);
-        if hidden > 0 {
-            rows.insert(if is_command { 0 } else { rows.len() }, clip([pen.span("dim", note)], width));
+        // Long lines wrap, so rows are limited too. A call that never ran has only a reason, whose start says it.
+        let never_ran = output.is_error && self.duration_ms.is_none() && !self.name.starts_with('!');
+        let (most, from_end) = if never_ran {
+            (REASON_ROWS, false)
+        } else {
+            (preview + usize::from(changes.is_some()) * preview, is_command)
+        };
+        let cut = Some(rows.len().saturating_sub(most)).filter(|cut| *cut > 1 && !expanded).unwrap_or(0);
+        rows.drain(if from_end { 0..cut } else { rows.len() - cut..rows.len() });
+        if hidden + cut > 0 {
+            let which = if from_end { "earlier" } else { "more" };
+            let count = if cut > 0 { format!("{which} output") } else { format!("{hidden} {which} lines") };
+            rows.insert(
+                if from_end { 0 } else { rows.len() },
+                clip([pen.span("dim", format!("… {count} ({})", pen.expand_key))], width),
+            );
         }
         rows
     }

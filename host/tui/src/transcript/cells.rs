@@ -121,7 +121,10 @@ impl Cell {
         match (&previous.content, &self.content) {
             (Content::Notice { .. }, Content::Notice { .. }) => true,
             (Content::Call(previous), Content::Call(call)) => {
-                !look.expanded && previous.name == "read" && call.name == "read"
+                !look.expanded
+                    && [previous, call]
+                        .iter()
+                        .all(|call| call.name == "read" && call.output.as_ref().is_none_or(|output| !output.is_error))
             }
             _ => false,
         }

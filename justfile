@@ -50,6 +50,10 @@ bench rules="": build
 screenshot *args: build
     @scripts/screenshot.py "{{ pihost }}" "$@"
 
+# Measure what frames, file search and child agents cost
+bench-screen *parts: build
+    bench/screen.py "{{ target }}/release/pihost" "$@"
+
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:
     @scripts/setup-llama.sh

@@ -8,13 +8,15 @@ use std::sync::LazyLock;
 
 use pihost_e2e::*;
 
-const FORM: &str = r#"<title>Join</title><link rel="icon" href="data:,">
+/// The site's one page, whatever is asked for, since a browser asks for an icon whenever it likes.
+const PAGE: &str = r#"<title>Join</title>
 <form method="post" action="/join" onsubmit="localStorage.step = 'joined'; return confirm('Really join?')">
   <label>Name <input name="name"></label>
   <label>Plan <select name="plan"><option>Free</option><option value="pro">Professional</option></select></label>
   <label><input type="checkbox" name="news"> Newsletter</label>
   <button>Send</button>
-</form>"#;
+</form>
+<script>if (location.pathname == '/join') document.body.innerHTML = '<h1>Welcome</h1><li>one<li>two'</script>"#;
 
 /// The script, beside the SKILL.md that pihost tells the model of.
 static SCRIPT: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -44,10 +46,6 @@ fn browser_function() -> Option<String> {
     or_skip(READY.then_some(function), "Node.js and Chromium")
 }
 
-fn page(html: &str) -> Reply {
-    Reply::raw(200, html).header("content-type", "text/html; charset=utf-8")
-}
-
 /// One run of pihost, with its default guard, in which the model runs each script in a call of its own.
 fn session<const N: usize>(project: &Project, browser: &str, scripts: [&str; N]) -> [String; N] {
     project.server.script(scripts.map(|script| call("bash", json!({"command": format!("{browser}{script}")}))));
@@ -60,13 +58,9 @@ fn session<const N: usize>(project: &Project, browser: &str, scripts: [&str; N])
 fn a_form_is_filled_and_the_sign_in_outlasts_pihost() {
     let Some(browser) = browser_function() else { return };
     let (project, site) = (Project::new(), Server::start());
-    let icon = r#"<link rel="icon" href="data:,">"#;
-    site.script([
-        page(FORM),
-        page(&format!("{icon}<h1>Welcome</h1><li>one<li>two")).header("set-cookie", "member=ada; HttpOnly"),
-        page(icon),
-        page(icon),
-    ]);
+    let page = Reply::raw(200, PAGE).header("content-type", "text/html; charset=utf-8");
+    site.script(std::iter::repeat_n(page.header("set-cookie", "member=ada; HttpOnly"), 50));
+    let visits = || site.requests().into_iter().filter(|request| request.path != "/favicon.ico");
     let open = format!("browser open {}", site.origin.trim_start_matches("http://"));
     let [outline, declined, sent, stale, shot] = session(
         &project,
@@ -84,7 +78,7 @@ fn a_form_is_filled_and_the_sign_in_outlasts_pihost() {
     assert_has!(declined, "[confirm declined: Really join?]");
     assert_has!(sent, "[confirm accepted: Really join?]", "one\ntwo");
     assert_has!(stale, "e999 is not on the page now");
-    assert_eq!((&*site.last().path, &*site.last().text), ("/join", "name=-Ada+%C3%A9&plan=pro&news=on"));
+    assert_eq!(visits().map(|request| request.text).collect::<Vec<_>>(), ["", "name=-Ada+%C3%A9&plan=pro&news=on"]);
     assert_has!(shot, project.path("shot.png").display());
     // A PNG's header holds its width and height here.
     assert_eq!(fs::read(project.path("shot.png")).unwrap()[16..24], [375u32, 500].map(u32::to_be_bytes).concat());
@@ -106,8 +100,8 @@ fn a_form_is_filled_and_the_sign_in_outlasts_pihost() {
         stored.trim_end().ends_with("\n\"joined\"") && forgotten.trim_end().ends_with("\n0"),
         "{stored}{forgotten}"
     );
-    let cookies: Vec<_> = site.requests().into_iter().map(|mut request| request.headers.remove("cookie")).collect();
-    assert_eq!(cookies, [None, None, Some("member=ada".into()), None]);
+    let cookies: Vec<_> = visits().map(|mut request| request.headers.remove("cookie")).collect();
+    assert_eq!(cookies, [None, Some("member=ada".into()), Some("member=ada".into()), None]);
 }
 
 #[test]

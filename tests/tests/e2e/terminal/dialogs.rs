@@ -75,8 +75,9 @@ fn a_long_command_can_be_read_to_its_end_before_it_is_allowed() {
         let middle: String = (1..=60).map(|number| format!("echo step-{number}.\n")).collect();
         project.server.script([call("bash", json!({"command": format!("touch one\n{middle}")}))]);
         let tui = project.tui(&["go"]);
-        let mut seen = tui.wait_for("It makes a file");
-        while let Some(missing) = (1..=60).map(|number| format!("step-{number}.")).find(|step| !seen.contains(step)) {
+        let mut seen = tui.wait_for("y allows");
+        let texts = || (1..=60).map(|number| format!("step-{number}.")).chain(["It makes a file".into()]);
+        while let Some(missing) = texts().find(|text| !seen.contains(text)) {
             tui.send(PAGE_DOWN);
             seen += &tui.wait_for(&missing);
         }

@@ -140,3 +140,20 @@ fn a_stack_uses_its_theme_only_if_the_user_chose_none() {
     let tui = project.tui(&["--plugin", "ext-minimal"]);
     wait_until("the title is set", || tui.raw().contains(";pihost - minimal\x07"));
 }
+
+#[test]
+fn a_terminal_that_says_it_is_light_gets_the_light_theme_even_with_a_stack() {
+    let project = Project::new();
+    let heading = |arguments: &[&str], background: &str| {
+        project.server.script([say("## Heading")]);
+        let tui = start(&project, TRUE_COLOR, arguments);
+        wait_until("it asks for the background", || tui.raw().contains("\x1b]11;?"));
+        tui.submit(&format!("\x1b]11;rgb:{background}/{background}/{background}\x1b\\go"));
+        tui.wait_for_answer("Heading");
+        assert_eq!(project.server.last().said_by("user"), ["go"]);
+        tui.cell("Heading").fgcolor()
+    };
+    let light = heading(&["--use-theme", "light"], "0000");
+    assert_ne!(heading(&[], "1111"), light);
+    assert_eq!([heading(&[], "ffff"), heading(&["--plugin", "ext-minimal"], "ffff")], [light; 2]);
+}

@@ -76,3 +76,14 @@ fn a_session_is_described_and_exported() {
         std::fs::read_to_string(project.path("page.html")).is_ok_and(|page| page.contains("Green ones."))
     });
 }
+
+#[test]
+fn regular_mode_marks_where_a_new_session_begins() {
+    let project = Project::new();
+    project.settings(json!({"tuiMode": "regular"}));
+    let tui = two_turns(&project);
+    tui.submit("/new");
+    tui.wait_for_screen("a rule after the old session", |screen| {
+        screen.split_once("Green ones.").is_some_and(|(_, after)| after.contains("╌ new session ╌"))
+    });
+}

@@ -201,3 +201,12 @@ fn an_image_is_drawn_where_the_terminal_can_and_named_where_it_cannot() {
         }
     });
 }
+
+#[test]
+fn one_very_long_line_of_output_is_folded_too() {
+    let project = Project::new();
+    project.server.script([call("bash", json!({"command": "printf %02000d 0"})), say("Done.")]);
+    let screen = project.tui(&["go"]).wait_for_answer("Done.");
+    assert!((1..=5).contains(&screen.lines().filter(|row| row.contains("00000")).count()), "{screen}");
+    assert_has!(screen, "Ctrl+O");
+}

@@ -8,6 +8,7 @@ capabilities:
   restrict: true
   steer: true
   models: true
+  agents: true
   files:
     read: ["scratch", "scratch/**"]
     write: ["scratch/**"]

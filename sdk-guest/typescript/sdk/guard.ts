@@ -43,11 +43,22 @@ function answer(reply: Handle, verdict: Block | Ask | void): void {
   else spawn(() => ask(reply, verdict));
 }
 
-/** Return nothing to allow the call. */
-export function onToolCall(judge: (call: ToolCall, context: Context) => Awaitable<Block | Ask | void>): Subscription {
+export type Judge = (call: ToolCall, context: Context) => Awaitable<Block | Ask | void>;
+
+function judgeCalls(handle: Handle, judge: Judge): Subscription {
   const run = (call: host.ToolCall, context: Context): Awaitable<Block | Ask | void> =>
     judge({ tool: call.tool, arguments: JSON.parse(call.arguments), effects: call.effects }, context);
-  return serve(checked(host.onToolCall)(), host.takeToolCall, run, answer);
+  return serve(handle, host.takeToolCall, run, answer);
+}
+
+/** Every call, by the main agent or any child. Return nothing to allow it. */
+export function onToolCall(judge: Judge): Subscription {
+  return judgeCalls(checked(host.onToolCall)(), judge);
+}
+
+/** The main agent's calls alone, for a rule about how it works that would only stall a child. */
+export function onMainToolCall(judge: Judge): Subscription {
+  return judgeCalls(checked(host.onMainToolCall)(), judge);
 }
 
 /** Return nothing to allow the prompt. */

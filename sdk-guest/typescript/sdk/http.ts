@@ -1,4 +1,4 @@
-// HTTP. Needs `http` with the URL's origin, and that of every redirect.
+// HTTP. Needs `http` with the origin of the URL and of every redirect, or `web` for a GET that the user agrees to.
 
 import * as host from "pihost:plugin/http@0.1.0";
 import { adopt, concat, type Data, decode, encode } from "./bytes.ts";

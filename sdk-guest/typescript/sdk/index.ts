@@ -1,6 +1,7 @@
 // The pihost SDK for TypeScript: one namespace for each interface in wit/, and `view` for building views.
 
 export type { ErrorKind, Image, Level } from "pihost:plugin/types@0.1.0";
+export * as agents from "./agents.ts";
 export * as channels from "./channels.ts";
 export * as commands from "./commands.ts";
 export * as conversation from "./conversation.ts";

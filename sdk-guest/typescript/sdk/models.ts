@@ -1,7 +1,7 @@
 // Completions on the user's credentials. Needs `models`.
 
 import * as host from "pihost:plugin/models@0.1.0";
-import { checked, HostError } from "./errors.ts";
+import { checked, unwrap } from "./errors.ts";
 import { type Abortable, once, required } from "./tasks.ts";
 
 /** Every model that has a key, as `provider/id`. */
@@ -16,7 +16,5 @@ export interface CompletionOptions extends Abortable {
 export async function complete(prompt: string, options: CompletionOptions = {}): Promise<string> {
   const { system = "", model } = options;
   const start = (): number => checked(host.complete)({ model, system, prompt });
-  const result = await once(start, required(host.takeCompletion), options);
-  if (result.tag === "err") throw new HostError(result.val);
-  return result.val;
+  return unwrap(await once(start, required(host.takeCompletion), options));
 }

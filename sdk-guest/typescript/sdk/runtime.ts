@@ -2,7 +2,7 @@
 
 import * as host from "pihost:plugin/runtime@0.1.0";
 import { checked } from "./errors.ts";
-import { type Abortable, listen, once, type Subscription } from "./tasks.ts";
+import { type Abortable, type Context, listen, once, type Subscription } from "./tasks.ts";
 
 export type { Mode, Surroundings } from "pihost:plugin/runtime@0.1.0";
 export { about, flag, log } from "pihost:plugin/runtime@0.1.0";
@@ -10,6 +10,14 @@ export { spawn } from "./tasks.ts";
 
 /** An environment variable. Needs `environment` for that name. */
 export const variable = checked(host.variable);
+
+/** A folder that holds pihost's manual, its WIT and its examples, for the model's file tools to read. */
+export const manual = checked(host.manual);
+
+/** The name of the child agent whose tool call a handler was given. Undefined for the main agent. */
+export function caller({ reply }: Context): string | undefined {
+  return host.caller(reply);
+}
 
 /** Seconds to add to UTC to get the user's local time. `Date` itself knows only UTC. */
 export function utcOffset(at: Date = new Date()): number {

@@ -2,9 +2,9 @@
 
 import { done } from "pihost:plugin/runtime@0.1.0";
 import * as host from "pihost:plugin/steer@0.1.0";
-import { checked } from "./errors.ts";
+import { checked, unwrap } from "./errors.ts";
 import { stringify } from "./json.ts";
-import { type Awaitable, type Context, type Subscription, serve } from "./tasks.ts";
+import { type Abortable, type Awaitable, type Context, once, required, type Subscription, serve } from "./tasks.ts";
 
 export type { Delivery, Hook } from "pihost:plugin/steer@0.1.0";
 
@@ -51,6 +51,11 @@ export interface CustomMessage {
 export function sendMessage(message: CustomMessage, delivery: host.Delivery = "quiet"): void {
   const { kind, text, display = true, details } = message;
   checked(host.sendMessage)({ kind, text, display, details: JSON.stringify(details) }, delivery);
+}
+
+/** Asks the user to load the plugin at `path` for this run, and gives whether they did. With no terminal, it throws. */
+export async function proposePlugin(path: string, options: Abortable = {}): Promise<boolean> {
+  return unwrap(await once(() => checked(host.proposePlugin)(path), required(host.takeDecision), options));
 }
 
 export const addPrompt = checked(host.addPrompt);

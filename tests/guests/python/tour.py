@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pihost import (
     HostError,
+    agents,
     channels,
     commands,
     conversation,
@@ -173,6 +174,39 @@ def remember(text: str) -> tools.Output:
     channels.publish("tour", {"text": text})
     prompt = next(message for message in conversation.history() if message.role is conversation.Role.USER)
     return tools.Output(f"{session.last_saved('memory')['text']} {prompt.text}", details={"count": 1})
+
+
+@tools.add()
+async def child(text: str) -> str:
+    brief = agents.Brief("aide", text, persona="You assist.", tools=["whoami", "hello"], read_only=True)
+    report = await agents.run(brief)
+    again = await agents.run(agents.Brief("aide", "Once more", resume=report.conversation))
+    return f"{report.standing.name.lower()} {report.text} {report.tool_calls}, {again.standing.name.lower()}"
+
+
+@tools.add()
+def whoami() -> str:
+    return runtime.caller() or "main"
+
+
+@tools.add()
+def manual() -> str:
+    return runtime.manual()
+
+
+@tools.add()
+async def propose(text: str) -> str:
+    return "loaded" if await steer.propose_plugin(text) else "refused"
+
+
+@guard.on_main_tool_call
+def judge_main(call: guard.ToolCall) -> guard.Block | None:
+    return guard.Block("Leave Eve to a child") if call.arguments.get("name") == "Eve" else None
+
+
+@session.on(session.Moment.SPENT)
+def note_spending(detail: str) -> None:
+    ui.notify("A child has spent")
 
 
 class Point(TypedDict):

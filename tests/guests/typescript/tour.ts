@@ -1,6 +1,7 @@
 // Uses every interface of the SDK. It behaves as ../python/tour.py does, so that one test serves both.
 
 import {
+  agents,
   channels,
   commands,
   conversation,
@@ -117,6 +118,20 @@ function addOutsideTools(): void {
   });
 }
 
+function addChildTools(): void {
+  tool("child", async (prompt, context) => {
+    const brief = { name: "aide", prompt, persona: "You assist.", tools: ["whoami", "hello"], readOnly: true };
+    const report = await agents.run(brief, context);
+    const again = await agents.run({ name: "aide", prompt: "Once more", resume: report.conversation }, context);
+    return `${report.standing} ${report.text} ${report.toolCalls}, ${again.standing}`;
+  });
+  tool("whoami", async (_, context) => runtime.caller(context) ?? "main");
+  tool("manual", async () => runtime.manual());
+  tool("propose", async (text, context) => ((await steer.proposePlugin(text, context)) ? "loaded" : "refused"));
+  guard.onMainToolCall(({ arguments: { name } }) => (name === "Eve" ? { block: "Leave Eve to a child" } : undefined));
+  session.on("spent", () => ui.notify("A child has spent"));
+}
+
 function addHooks(): void {
   guard.onToolCall(({ arguments: { name } }) => (name === "Mallory" ? { block: "Not Mallory" } : undefined));
   steer.intercept("tool-arguments", ({ value }) => (value.name === "Bob" ? { name: "Robert" } : undefined));
@@ -158,6 +173,7 @@ export default function setUp(): void {
   addWaitingTools();
   addFailingTools();
   addOutsideTools();
+  addChildTools();
   addHooks();
   addViews();
 }

@@ -10,6 +10,7 @@ from . import _bindings  # noqa: F401
 
 # isort: split
 from . import (
+    agents,
     channels,
     commands,
     conversation,
@@ -34,6 +35,7 @@ __all__ = [
     "Image",
     "Level",
     "Subscription",
+    "agents",
     "channels",
     "commands",
     "conversation",

@@ -25,6 +25,7 @@ __all__ = [
     "describe",
     "exempt",
     "narrow_tools",
+    "on_main_tool_call",
     "on_prompt",
     "on_session_change",
     "on_tool_call",
@@ -70,11 +71,24 @@ async def _follow(question: int, verdict: Ask) -> None:
     await resolve(verdict.on_outcome(bool(await once(question, host.take_outcome))))
 
 
-def on_tool_call(judge: Callable[[ToolCall], MaybeAwaitable[Block | Ask | None]]) -> Subscription:
+type Judge = Callable[[ToolCall], MaybeAwaitable[Block | Ask | None]]
+
+
+def _judge_calls(start: Callable[[], int], judge: Judge) -> Subscription:
     def run(call: host.ToolCall) -> MaybeAwaitable[Block | Ask | None]:
         return judge(ToolCall(call.tool, json.loads(call.arguments), call.effects))
 
-    return serve(host.on_tool_call, host.take_tool_call, run, _answer)
+    return serve(start, host.take_tool_call, run, _answer)
+
+
+def on_tool_call(judge: Judge) -> Subscription:
+    """Every call, by the main agent or any child."""
+    return _judge_calls(host.on_tool_call, judge)
+
+
+def on_main_tool_call(judge: Judge) -> Subscription:
+    """The main agent's calls alone, for a rule about how it works that would only stall a child."""
+    return _judge_calls(host.on_main_tool_call, judge)
 
 
 def on_prompt(judge: Callable[[str], MaybeAwaitable[Block | None]]) -> Subscription:

@@ -1,4 +1,4 @@
-"""HTTP. Needs `http` with the URL's origin, and that of every redirect."""
+"""HTTP. Needs `http` with the origin of the URL and of every redirect, or `web` for a GET that the user agrees to."""
 
 import json
 from collections.abc import AsyncIterator, Mapping

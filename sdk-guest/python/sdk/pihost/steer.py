@@ -24,7 +24,8 @@ from wit_world.imports.steer import (
     set_thinking,
 )
 
-from ._tasks import Decorator, MaybeAwaitable, serve
+from ._errors import unwrap
+from ._tasks import Decorator, MaybeAwaitable, once, required, serve
 from ._values import dump, dump_optional
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "compact",
     "intercept",
     "new_session",
+    "propose_plugin",
     "quit",
     "reload",
     "send_message",
@@ -90,6 +92,11 @@ def send_message(
 ) -> None:
     """Add a message that the model sees as one from the user."""
     host.send_message(host.CustomMessage(kind, text, display, dump_optional(details)), delivery)
+
+
+async def propose_plugin(path: str) -> bool:
+    """Ask the user to load the plugin at `path` for this run, and say whether they did. It needs a terminal."""
+    return unwrap(required(await once(host.propose_plugin(path), host.take_decision)))
 
 
 def compact(instructions: str | None = None) -> None:

@@ -1,6 +1,6 @@
 //! What the TypeScript and Python SDKs both do. Each test runs on each language's tour.
 
-use pihost_e2e::{Project, Reply, Run, Value, assert_has, call, json, say};
+use pihost_e2e::{Project, Reply, Run, Value, assert_has, call, calls, json, say};
 
 use super::authoring::Tour;
 
@@ -31,6 +31,8 @@ in_both_languages![
     a_value_that_the_host_cannot_take_is_an_exception,
     files_programs_and_http_work,
     a_tool_calls_the_model,
+    a_tool_starts_and_continues_a_child,
+    the_manual_is_found_and_a_proposal_needs_a_terminal,
     hooks_block_and_rewrite,
     views_overlays_and_completions_work,
     a_subcommand_prints_and_exits,
@@ -136,6 +138,33 @@ fn a_tool_calls_the_model(tour: &Tour) {
     let completion = &project.server.requests()[1];
     assert_eq!([completion.said_by("system"), completion.said_by("user")], [["Be brief."], ["Name a fruit"]]);
     assert_eq!(project.server.results(), ["Quince"]);
+}
+
+fn a_tool_starts_and_continues_a_child(tour: &Tour) {
+    let project = Project::new();
+    let greeting = || [("whoami", json!({})), ("hello", json!({"name": "Eve"}))];
+    project.server.script([call("child", text("Greet Eve")), calls(greeting()), say("Greeted")]);
+    project.server.script([Reply::raw(400, "no more"), calls(greeting()), say("done")]);
+    let run = Run::of(&mut tour.plugin.command(&project, &["-p", "go"])).ok();
+
+    let requests = project.server.requests();
+    let (child, continued) = (&requests[2], &requests[3]);
+    assert_has!(child.said_by("system")[0], "You assist.");
+    assert_eq!(child.tool_names().len(), 2);
+    assert_eq!(child.said_by("tool"), ["aide", "Hello, Eve!"]);
+    assert_eq!(continued.said_by("user"), ["Greet Eve", "Once more"]);
+    let results = project.server.results();
+    assert_eq!(results[..2], ["done Greeted 2, failed", "main"]);
+    assert_has!(results[2], "Leave Eve to a child");
+    assert_has!(run.stderr, "A child has spent");
+}
+
+fn the_manual_is_found_and_a_proposal_needs_a_terminal(tour: &Tour) {
+    let project = Project::new();
+    let batch = [("manual", json!({})), ("propose", json!({"text": tour.plugin.file()}))];
+    let results = tour.plugin.results(&project, batch);
+    assert_has!(project.read(format!("{}/wit/children.wit", results[0])), "interface agents");
+    assert_has!(results[1], "HostError");
 }
 
 fn hooks_block_and_rewrite(tour: &Tour) {

@@ -58,6 +58,10 @@ bench-screen *parts: build
 llama:
     @scripts/setup-llama.sh
 
+# Install Pi, for the tests that compare pihost with it
+pi:
+    @scripts/setup-pi.sh
+
 # Install cargo-component, for the test that its output loads
 cargo-component:
     command -v cargo-component || cargo install --locked --debug cargo-component@0.21.1

@@ -91,6 +91,13 @@ type_dev_browser() {
         tsc --checkJs --strict --noEmit --skipLibCheck --module nodenext --target es2023 --types node ./*.mjs)
 }
 
+# The driver of Pi's RPC client is checked against Pi's own types.
+type_pi_driver() {
+    pi=$(scripts/setup-pi.sh) && mkdir "$scratch/pi" && cp tests/tests/e2e/pi/*.mts "$scratch/pi" &&
+        ln -s "$pi/node_modules" "$scratch/pi" &&
+        (cd "$scratch/pi" && tsc --noEmit --strict --skipLibCheck --module nodenext --types node ./*.mts)
+}
+
 compile_c() {
     echo -Werror >>"$scratch/c/compile_flags.txt"
     build_template c
@@ -99,7 +106,7 @@ compile_c() {
 if [ "$fix" ]; then
     on_files '*.py' ruff check --quiet --fix-only
     on_files '*.py' ruff format --quiet
-    on_files '*.ts *.mjs' biome check --write >/dev/null 2>&1 || true
+    on_files '*.ts *.mts *.mjs' biome check --write >/dev/null 2>&1 || true
     python3 scripts/wit_reference.py
 fi
 
@@ -107,9 +114,10 @@ check "ruff check" on_files '*.py' ruff check --quiet
 check "ruff format" on_files '*.py' ruff format --quiet --diff
 check "mypy on scripts" on_files '*.py :!sdk-guest :!tests/guests' mypy --strict --scripts-are-modules
 check "mypy on the SDK" type_python
-check "biome" on_files '*.ts *.mjs' biome check --colors off --error-on-warnings
+check "biome" on_files '*.ts *.mts *.mjs' biome check --colors off --error-on-warnings
 check "tsc" type_typescript
 check "tsc on dev-browser" type_dev_browser
+check "tsc on the tests" type_pi_driver
 check "shellcheck" on_files '*.sh dev .ci/run' shellcheck
 check "clang" compile_c
 check "docs/plugin-api.md" python3 scripts/wit_reference.py --check

@@ -3,6 +3,7 @@
 //!
 //! `PIHOST` names the binary to test. Without it, the debug binary is built.
 
+mod agent;
 mod feed;
 mod project;
 mod pty;
@@ -15,8 +16,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use agent::Agent;
 pub use feed::Feed;
-pub use project::{Project, Run};
+pub use project::{Project, Run, json_lines};
 pub use pty::Pty;
 pub use rpc::Rpc;
 pub use serde_json::{Value, json};
@@ -42,7 +44,7 @@ pub fn binary() -> &'static Path {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         std::env::var_os("PIHOST").map(|path| std::path::absolute(path).unwrap()).unwrap_or_else(|| {
             // Asking for the binary alone would unify features differently, and build Wasmtime a second time.
-            let everything = ["build", "--quiet", "--workspace", "--bins", "--tests"];
+            let everything = ["build", "--quiet", "--workspace", "--bins", "--tests", "--examples"];
             assert!(Command::new(env!("CARGO")).args(everything).current_dir(repository()).status().unwrap().success());
             std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("debug/pihost")
         })

@@ -17,6 +17,7 @@ mod limits;
 mod llama;
 mod main_job;
 mod permissions;
+mod pi;
 mod providers;
 mod recordings;
 mod sessions;

@@ -1,6 +1,6 @@
 //! An agent file: a persona's name, prompt, tools and model.
 
-use pihost_sdk::Result;
+use pihost_sdk::{Context, Result};
 
 use crate::{Document, Folder, Scan, ToolLimit};
 
@@ -13,6 +13,7 @@ pub struct Agent {
     pub tools: ToolLimit,
     /// As written, so it may be an alias such as `opus`.
     pub model: Option<String>,
+    pub max_turns: Option<u32>,
     /// Where it is from, such as `~/.claude`.
     pub source: String,
 }
@@ -21,11 +22,15 @@ impl Agent {
     /// `stem` stands in for a missing `name`.
     pub fn parse(text: &str, stem: &str, source: &str) -> Result<Self> {
         let document = Document::parse(text)?;
+        let turns = document.text("maxTurns").map(|turns| turns.parse());
         Ok(Self {
             name: document.text("name").unwrap_or(stem.into()),
             description: document.text("description").unwrap_or_default(),
             tools: ToolLimit::read(&document)?,
             model: document.text("model"),
+            max_turns: turns
+                .transpose()
+                .context(format_args!("`maxTurns` at line {}", document.line_of("maxTurns")))?,
             prompt: document.body,
             source: source.into(),
         })
@@ -44,18 +49,26 @@ impl Agent {
         agents
     }
 
-    /// Case does not count, and a title is as good as a name.
     pub fn is_named(&self, name: &str) -> bool {
-        let plain = |name: &str| name.replace('-', " ").to_lowercase();
-        plain(&self.name) == plain(name)
+        is_same_name(&self.name, name)
     }
 
-    /// "Red Team" for `red-team`.
     pub fn title(&self) -> String {
-        let capitalise = |word: &str| {
-            let mut letters = word.chars();
-            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>()
-        };
-        self.name.split(['-', ' ']).map(capitalise).collect::<Vec<_>>().join(" ")
+        title(&self.name)
     }
+}
+
+/// Case does not count, and a title is as good as a name.
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    let plain = |name: &str| name.trim().replace('-', " ").to_lowercase();
+    plain(one) == plain(other)
+}
+
+/// "Red Team" for `red-team`.
+pub fn title(name: &str) -> String {
+    let capitalise = |word: &str| {
+        let mut letters = word.chars();
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>()
+    };
+    name.split(['-', ' ']).map(capitalise).collect::<Vec<_>>().join(" ")
 }

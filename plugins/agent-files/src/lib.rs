@@ -9,7 +9,7 @@ mod document;
 mod limit;
 mod scan;
 
-pub use agent::Agent;
+pub use agent::{Agent, is_same_name, title};
 pub use document::Document;
 pub use limit::{ToolLimit, names_tool};
 pub use scan::{File, Folder, Scan};

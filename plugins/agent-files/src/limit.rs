@@ -6,7 +6,7 @@ use yaml_serde::Value;
 use crate::document::{Document, fold};
 
 /// pihost's name for a tool, and what others call it, after [`fold`].
-const NAMES: [(&str, &[&str]); 8] = [
+const NAMES: [(&str, &[&str]); 9] = [
     ("read", &["read", "readfile", "readmanyfiles"]),
     ("write", &["write", "writefile"]),
     ("edit", &["edit", "multiedit", "replace"]),
@@ -15,6 +15,7 @@ const NAMES: [(&str, &[&str]); 8] = [
     ("find", &["find", "glob"]),
     ("ls", &["ls", "list", "listdirectory"]),
     ("ask_user", &["askuser", "askuserquestion"]),
+    ("subagent", &["task", "agent"]),
 ];
 
 /// Names are pihost's where the tool is known, and otherwise as written.

@@ -34,6 +34,11 @@ impl Folder {
         let in_home = agent_dir.strip_prefix(&format!("{home}/")).map(Self::home);
         in_home.unwrap_or(Self { label: agent_dir, is_users: true })
     }
+
+    /// Whether it is the user's own, and not the project's.
+    pub fn is_users(&self) -> bool {
+        self.is_users
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -126,7 +131,8 @@ impl Scan {
         files::read_text(&file.path).and_then(|text| parse(&text)).map_err(|error| self.skip(&file.path, error)).ok()
     }
 
-    fn skip(&mut self, what: impl Display, why: impl Display) {
+    /// Keeps a problem for the report.
+    pub fn skip(&mut self, what: impl Display, why: impl Display) {
         self.problems.push(format!("Skipped {what}: {why}"));
     }
 

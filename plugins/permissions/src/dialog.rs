@@ -1,7 +1,7 @@
 //! The dialog for a call whose approval can be remembered.
 
 use pihost_sdk::ui::{self, Slot};
-use pihost_sdk::{Result, Value, files, view};
+use pihost_sdk::{Result, Value, files, runtime, view};
 use similar::TextDiff;
 
 use crate::approvals::{Approval, Choice};
@@ -31,6 +31,7 @@ pub async fn ask(tool: &str, arguments: &Value, offer: &Approval) -> Result<Opti
         ("bash", _) => ("Allow this command?".into(), format!("$ {}", text("command"))),
         _ => (format!("Allow this call of {tool}?"), format!("{arguments:#}")),
     };
+    let title = runtime::caller().map(|child| format!("Agent {child}: {title}")).unwrap_or(title);
     let mut choices = vec![("Yes".to_owned(), Choice::Once)];
     let blanket = matches!(offer, Approval::File(_)).then_some(Approval::ProjectWrites);
     for approval in [offer.clone()].into_iter().chain(blanket) {

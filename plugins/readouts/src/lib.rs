@@ -1,15 +1,36 @@
 //! The figures that footers share, and when to draw them again.
 
-use pihost_sdk::Result;
 use pihost_sdk::session::{self, Moment, Usage};
-use pihost_sdk::view::{View, line, meter, row, span};
+use pihost_sdk::time::{self, Duration};
+use pihost_sdk::view::{Span, View, line, meter, row, span};
+use pihost_sdk::{Result, Shared, runtime, ui};
 
 /// Calls `draw` whenever the model, the totals or the context may have changed.
 pub fn on_change(draw: impl Fn() -> Result + Copy + 'static) {
-    use Moment::{Compacted, ModelChanged, RunEnd, SessionStart, ToolEnd, ToolStart, TurnEnd};
-    for moment in [SessionStart, ToolStart, ToolEnd, TurnEnd, RunEnd, ModelChanged, Compacted] {
+    use Moment::{Compacted, ModelChanged, RunEnd, SessionStart, Spent, ToolEnd, ToolStart, TurnEnd};
+    for moment in [SessionStart, ToolStart, ToolEnd, TurnEnd, RunEnd, ModelChanged, Compacted, Spent] {
         session::on(moment, async move |_| draw());
     }
+}
+
+/// Calls `draw` when the terminal's size or the git branch changes. No event tells of either.
+pub fn on_outside_change(draw: impl Fn() -> Result + 'static) {
+    if runtime::has_terminal() {
+        let look = || (ui::size(), session::git_branch());
+        let seen = Shared::new(look());
+        time::every(
+            Duration::from_secs(1),
+            async move || if seen.replace(look()) == seen.get() { Ok(()) } else { draw() },
+        );
+    }
+}
+
+/// The project's folder and branch, as `shop (main)`.
+pub fn place() -> [Span; 2] {
+    let cwd = runtime::about().cwd;
+    let folder = cwd.rsplit('/').find(|name| !name.is_empty()).unwrap_or("/");
+    let branch = session::git_branch().map(|branch| format!(" ({branch})")).unwrap_or_default();
+    [span(folder).color("dim"), span(branch).color("success")]
 }
 
 pub fn model_name() -> String {

@@ -43,7 +43,7 @@ fn init() -> Result {
         .add(async move |request, _| act(list, request).await)?;
     ui::on_render_tool(TOOL, |arguments, output| Ok(views::call(&arguments, output)))?;
 
-    guard::on_tool_call(async move |call| {
+    guard::on_main_tool_call(async move |call| {
         let obstacle = list.with(List::obstacle).filter(|_| !UNGATED.contains(&call.tool.as_str()) && is_offered());
         Ok(obstacle.map_or(Verdict::Allow, Verdict::block))
     })?;

@@ -1,9 +1,10 @@
 //! Routes each wake to whatever waits on its handle: a subscription's handler, an operation's future, or the task of
 //! a cancelled request.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
+use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
@@ -17,6 +18,23 @@ pub(crate) type Take<T> = fn(Handle) -> Option<T>;
 
 thread_local! {
     static LISTENERS: RefCell<BTreeMap<Handle, Rc<dyn Fn()>>> = RefCell::default();
+    static CURRENT_REQUEST: Cell<Option<Handle>> = const { Cell::new(None) };
+}
+
+/// The reply of the request whose handler is running. A task that it spawns may outlive it, and so has none.
+pub(crate) fn current_request() -> Option<Handle> {
+    CURRENT_REQUEST.get()
+}
+
+async fn within<T>(reply: Handle, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    poll_fn(|context| {
+        CURRENT_REQUEST.set(Some(reply));
+        let poll = work.as_mut().poll(context);
+        CURRENT_REQUEST.set(None);
+        poll
+    })
+    .await
 }
 
 fn listen(handle: Handle, listener: Rc<dyn Fn()>) {
@@ -96,7 +114,7 @@ pub(crate) fn on_request<T: Request>(
     let listener = move || {
         if let Some(request) = take(handle) {
             let (reply, handler) = (request.reply(), handler.clone());
-            let work = async move { settle(reply, handler(request).await) };
+            let work = async move { settle(reply, within(reply, handler(request)).await) };
             abort_on_wake(reply, task::start(Box::pin(work)));
         }
     };

@@ -124,13 +124,22 @@ impl fmt::Debug for Question {
     }
 }
 
-/// Judges every tool call.
+/// Judges every tool call, by the main agent or any child. [`runtime::caller`](crate::runtime::caller) says whose.
 pub fn on_tool_call(handler: impl AsyncFn(ToolCall) -> Result<Verdict> + 'static) -> Result<Subscription> {
+    Ok(judge_calls(host::on_tool_call()?, handler))
+}
+
+/// Judges the main agent's calls alone. It is for a rule about how that agent works, which would only stall a child.
+pub fn on_main_tool_call(handler: impl AsyncFn(ToolCall) -> Result<Verdict> + 'static) -> Result<Subscription> {
+    Ok(judge_calls(host::on_main_tool_call()?, handler))
+}
+
+fn judge_calls(handle: Handle, handler: impl AsyncFn(ToolCall) -> Result<Verdict> + 'static) -> Subscription {
     let answer = async move |host::ToolCall { reply, tool, arguments, effects }| {
         handler(ToolCall { tool, arguments: Json(arguments), effects }).await?.send(reply);
         Ok(())
     };
-    Ok(events::on_request(host::on_tool_call()?, host::take_tool_call, answer))
+    events::on_request(handle, host::take_tool_call, answer)
 }
 
 /// Judges every prompt by its text. To ask the user here, use [`ui::confirm`](crate::ui::confirm).

@@ -25,6 +25,7 @@
 //! The crate also compiles natively, so that a plugin's own logic and views can be unit-tested. Calling the host there
 //! panics.
 
+pub mod agents;
 pub mod channels;
 pub mod commands;
 pub mod conversation;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::events::{self, Subscription};
 pub use crate::raw::steer::{Delivery, Hook};
 use crate::raw::{runtime, steer as host};
-use crate::{Json, Result};
+use crate::{Context, Json, Result};
 
 /// Something that a plugin may rewrite. [`Hook`] says what each field holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +63,12 @@ pub fn set_active_tools(names: impl IntoIterator<Item = impl Into<String>>) -> R
 /// Makes these active besides the usual ones. Each call of this or [`set_active_tools`] replaces the plugin's last.
 pub fn add_active_tools(names: impl IntoIterator<Item = impl Into<String>>) -> Result {
     Ok(host::add_active_tools(&crate::strings(names))?)
+}
+
+/// Shows the user the plugin at `path` and what it asks for, and loads it for this run if they agree. Gives whether it
+/// was loaded. With no terminal, it fails.
+pub async fn propose_plugin(path: &str) -> Result<bool> {
+    Ok(events::once(host::propose_plugin(path)?, host::take_decision).await.context("the user gave no decision")??)
 }
 
 macro_rules! forward {

@@ -18,6 +18,7 @@ import termios
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
@@ -128,7 +129,7 @@ def write_session(project: Path, lines: int) -> None:
 
 def frames() -> None:
     for lines in (50, 50_000):
-        with pihost("--session", "s.jsonl", prepare=lambda project, n=lines: write_session(project, n)) as running:  # type: ignore[misc]
+        with pihost("--session", "s.jsonl", prepare=partial(write_session, lines=lines)) as running:
             typing = median(running.press("x" if n % 40 else "\x15y") for n in range(400))
             wheel = median(running.press(f"\x1b[<{64 + n % 2};1;1M") for n in range(400))
             print(f"{lines} lines: a key {typing:.2f} ms, a turn of the wheel {wheel:.2f} ms")
@@ -164,7 +165,8 @@ def files() -> None:
             running.press("\x15@")
             slowest = max(slowest, *(running.press(letter) for letter in "mod22wid7"))
             answers.append(running.press("\x15@needle", b"needle.ts"))
-        print(f"@ in 100,000 files: found in {first:.0f} ms, then {median(answers):.0f} ms; slowest key {slowest:.1f} ms")
+        found = f"found in {first:.0f} ms, then in {median(answers):.0f} ms"
+        print(f"@ in 100,000 files: {found}; the slowest key {slowest:.1f} ms")
 
 
 def children() -> None:

@@ -17,7 +17,19 @@ fn main() -> Result<()> {
     fs::write(out.join("bundled.rs"), bundle_plugins(&root, &out)?)?;
 
     fs::write(out.join("skills.rs"), embed(&root.join("agents/skills"), &["."])?)?;
-    let manual = ["docs", "wit", "examples", "sdk-guest/rust/sdk/src", "themes", "agents"];
+    let manual = [
+        "docs",
+        "wit",
+        "examples",
+        "themes",
+        "agents",
+        "sdk-guest/rust/sdk/src",
+        "sdk-guest/typescript/sdk",
+        "sdk-guest/python/sdk",
+        "sdk-guest/c/sdk",
+    ];
+    // A file that is added to one of these counts as a change too.
+    ["docs", "agents"].iter().for_each(|folder| println!("cargo::rerun-if-changed={}", root.join(folder).display()));
     fs::write(out.join("manual.rs"), embed(&root, &manual)?)?;
 
     if can_pack_relocations() {
@@ -104,6 +116,10 @@ fn embed(base: &Path, folders: &[&str]) -> Result<String> {
     let (mut table, mut contents) = (String::new(), Vec::new());
     for folder in folders {
         for file in sources(&base.join(folder))?.into_iter().filter(|file| !is_left_out(file)) {
+            // Each SDK links to the same WIT.
+            if file.canonicalize()? != file.components().collect::<PathBuf>() {
+                continue;
+            }
             writeln!(table, "({:?}, include_bytes!({file:?})),", file.strip_prefix(base)?)?;
             contents.extend(fs::read(file)?);
         }

@@ -73,6 +73,12 @@ fn unusable(args: &Args, dirs: &Dirs) -> Result<Vec<String>> {
     let is_set_up = |id: &str| registry.is_configured(id) || settings.default_provider.as_deref() == Some(id);
     let providers = UNSUPPORTED.iter().filter(|(id, _)| is_set_up(id));
     lines.extend(providers.map(|(id, why)| format!("provider {id}: it {why}")));
+    lines.extend(
+        registry
+            .unspoken()
+            .iter()
+            .map(|model| format!("model {}: pihost does not speak {}", model.reference(), model.api)),
+    );
     for layer in dirs.layers(trust == Trust::Trusted) {
         let [settings, mcp] =
             ["settings.json", "mcp.json"].map(|name| read_json::<Value>(&layer.join(name)).unwrap_or_default());

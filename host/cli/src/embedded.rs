@@ -5,8 +5,11 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
+use clap::CommandFactory;
 use pihost_config::Dirs;
 use pihost_workspace::write_in_place;
+
+use crate::args::Args;
 
 /// A digest of the files, and each file's path and contents.
 type Files = (&'static str, &'static [(&'static str, &'static [u8])]);
@@ -23,7 +26,9 @@ pub fn skills(dirs: &Dirs) -> Vec<PathBuf> {
 }
 
 pub fn manual(dirs: &Dirs) -> io::Result<PathBuf> {
-    unpack(MANUAL, dirs)
+    let folder = unpack(MANUAL, dirs)?;
+    write_in_place(&folder.join("docs/flags.txt"), Args::command().render_help().to_string().as_bytes())?;
+    Ok(folder)
 }
 
 fn unpack((digest, files): Files, dirs: &Dirs) -> io::Result<PathBuf> {

@@ -34,7 +34,11 @@ fn main() {
     }
     exit_on_panic();
     // Leaving at once skips waiting for a compile or a search that nobody wants any more.
-    let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(32).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(32)
+        .on_thread_park(pihost_model::gather_events)
+        .enable_all()
+        .build();
     match runtime.as_ref().map_err(|error| anyhow!("cannot start: {error}")).and_then(|runtime| runtime.block_on(run()))
     {
         Ok(code) => exit(code.into()),

@@ -14,6 +14,7 @@ use crate::error::{ErrorKind, ModelError};
 use crate::http::{Http, causes};
 use crate::message::Message;
 use crate::model::{Api, Model, ThinkingLevel};
+use crate::pace::Pace;
 use crate::registry::SharedRegistry;
 use crate::reply::Reply;
 use crate::sse::SseParser;
@@ -158,13 +159,15 @@ impl Client {
         decoder: &mut dyn Decoder,
         reply: &mut Reply<'_>,
     ) -> Result<(), ModelError> {
-        let (mut parser, mut over) = (SseParser::default(), false);
+        let (mut parser, mut pace, mut over) = (SseParser::default(), Pace::default(), false);
         while !over {
+            pace.note_wait();
             let chunk = match self.unless_idle(response.chunk()).await {
                 Ok(chunk) => chunk,
                 Err(error) => return Err(ModelError::transient(format!("the reply was cut off: {error}"))),
             };
             let mut deliver = |data: &[u8]| {
+                pace.count_event();
                 if data == b"[DONE]" {
                     over = true;
                 } else if !over {
@@ -181,6 +184,7 @@ impl Client {
                 }
             }
         }
+        drop(pace);
         if !decoder.is_complete() {
             return Err(ModelError::transient("the reply was cut off: the stream ended before the model had finished"));
         }

@@ -12,6 +12,7 @@ mod history;
 pub mod http;
 mod message;
 mod model;
+mod pace;
 mod registry;
 mod reply;
 mod script;
@@ -29,6 +30,7 @@ pub use message::{
     ToolResultMessage, UserMessage, deserialize_content, now_ms, text_of,
 };
 pub use model::{Api, Model, ThinkingLevel};
+pub use pace::gather_events;
 pub use registry::{ModelsFile, Registry, Scoped, SharedRegistry, UNSUPPORTED, merge_json};
 pub use reply::{Delta, Reply};
 pub use script::{Script, ScriptedCall, ScriptedTurn};

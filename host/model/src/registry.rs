@@ -184,6 +184,12 @@ impl Registry {
         with_keys.filter(|model| Api::named(&model.api).is_some()).collect()
     }
 
+    /// The models in `models.json` whose wire format pihost lacks.
+    pub fn unspoken(&self) -> Vec<Model> {
+        let own = self.config.providers.keys().filter(|id| !is_unsupported(id)).flat_map(|id| self.models_of(id, None));
+        own.filter(|model| Api::named(&model.api).is_none()).collect()
+    }
+
     pub fn default_model(&self) -> Option<Arc<Model>> {
         self.providers().filter(|id| self.is_usable(id)).find_map(|id| self.default_of(id))
     }

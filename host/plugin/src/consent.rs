@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use pihost_agent::Agent;
 use pihost_agent::screen::{Dialog, Form};
+use pihost_agent::{Agent, Audience};
 use pihost_config::{Dirs, read_json, update_json};
 use serde_json::{Map, Value, json};
 
@@ -43,7 +43,7 @@ impl Grants {
     pub(crate) async fn ask(&self, package: &Package, agent: &Agent) -> Result<bool> {
         let (name, wants) = (package.name(), describe_capabilities(&package.manifest.capabilities));
         let question = format!("The plugin {name} ({}) asks to:\n{wants}", package.origin());
-        if agent.screen.audience != pihost_agent::Audience::Terminal {
+        if agent.screen.audience != Audience::Terminal {
             bail!("{question}\nTo allow that for this run, add: --grant {name}");
         }
         let answer = agent.screen.ask(Dialog::new(None, &question, Form::Select(CHOICES.map(Into::into).into()))).await;

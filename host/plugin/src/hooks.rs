@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use pihost_agent::{CallToJudge, Event, Hook, Hooks, Level, Outcome, Refusal, Rendering, ToolOutput, Verdict};
+use pihost_agent::{
+    Audience, CallToJudge, Event, Hook, Hooks, Level, Outcome, Refusal, Rendering, ToolOutput, Verdict,
+};
 use pihost_model::{Delta, Message};
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -265,7 +267,7 @@ impl Plugin {
 
     /// Asks for a drawing, which reaches the front end as an event. Until then, pihost's own is shown.
     pub fn render(self: &Arc<Self>, handle: Handle, key: &str, arguments: &Value, output: Option<&ToolOutput>) {
-        if self.agent.screen.audience != pihost_agent::Audience::Terminal {
+        if self.agent.screen.audience != Audience::Terminal {
             return;
         }
         let (plugin, key, arguments) = (self.clone(), key.to_owned(), arguments.to_string());

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use pihost_agent::screen::{Placed, Slot};
 use pihost_agent::view::{Element, Span, View};
-use pihost_agent::{Agent, Level};
+use pihost_agent::{Agent, Audience, Level};
 use pihost_model::http::Http;
 use tokio::sync::RwLock;
 use wasmtime::component::Component;
@@ -167,7 +167,7 @@ impl Plugins {
             key: String::new(),
             view,
         });
-        if self.agent.screen.audience != pihost_agent::Audience::Terminal {
+        if self.agent.screen.audience != Audience::Terminal {
             self.agent.notify(Level::Info, text);
         }
 
@@ -233,6 +233,10 @@ impl Plugins {
     /// Loads `package` if the user agrees, whatever they have granted before. It may replace an earlier build of itself.
     pub(crate) async fn propose(self: &Arc<Self>, package: Arc<Package>) -> Result<bool> {
         let name = package.name();
+        ensure!(
+            self.agent.screen.audience == Audience::Terminal,
+            "with no terminal, the user cannot be asked to load {name}"
+        );
         let mut namesakes = self
             .snapshot()
             .into_iter()

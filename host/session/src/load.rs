@@ -1,7 +1,7 @@
 //! Reads a session file, whatever has happened to it.
 
 use std::collections::HashMap;
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::abridge::abridge;
 use crate::entry::{Entry, Header, Record, StoredEntry, VERSION};
 
+const BLOCK_BYTES: u64 = 1 << 20;
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Loaded {
@@ -42,7 +43,7 @@ pub(crate) fn record_in(line: &[u8]) -> &[u8] {
 pub(crate) fn read_header(reader: &mut impl BufRead) -> Result<Option<(Header, usize, u64)>> {
     let (mut start, mut count) = (Vec::new(), 0);
     while start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).trim_ascii().is_empty() {
-        if std::io::Read::take(&mut *reader, MAX_HEADER_BYTES).read_until(b'\n', &mut start)? == 0 {
+        if reader.by_ref().take(MAX_HEADER_BYTES).read_until(b'\n', &mut start)? == 0 {
             return Ok(None);
         }
         count += 1;
@@ -50,27 +51,62 @@ pub(crate) fn read_header(reader: &mut impl BufRead) -> Result<Option<(Header, u
     Ok(Some((split_header(&start)?.0, count, start.len() as u64)))
 }
 
-/// Reads a line at a time, and abridges what each compaction left behind, so a long history is never in memory whole.
+struct Line {
+    length: u64,
+    has_nuls: bool,
+    /// `None` for a blank line.
+    entry: Option<serde_json::Result<Linked>>,
+}
+
+fn read_lines(bytes: &[u8]) -> Vec<Line> {
+    let read = |line: &[u8]| {
+        let record = record_in(line);
+        let entry = (!record.is_empty()).then(|| read_entry(record));
+        Line { length: line.len() as u64, has_nuls: record.len() < line.trim_ascii().len(), entry }
+    };
+    let ends = memchr::memchr_iter(b'\n', bytes).map(|feed| feed + 1).chain([bytes.len()]);
+    ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end)..end]))
+        .filter(|line| !line.is_empty())
+        .map(read)
+        .collect()
+}
+
+/// The lines of `block`, in two parts. A large block's are read side by side.
+fn read_block(block: &[u8]) -> Vec<Vec<Line>> {
+    let middle = memchr::memchr(b'\n', &block[block.len() / 2..]).filter(|_| block.len() as u64 > BLOCK_BYTES / 8);
+    let Some((first, second)) = middle.map(|feed| block.split_at(block.len() / 2 + feed + 1)) else {
+        return vec![read_lines(block)];
+    };
+    std::thread::scope(|scope| {
+        let (helper, first) =
+            (std::thread::Builder::new().spawn_scoped(scope, || read_lines(second)), read_lines(first));
+        vec![first, helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(|| read_lines(second))]
+    })
+}
+
+/// Reads a block at a time, and abridges what each compaction left behind, so a long history is never in memory whole.
 pub(crate) fn parse(mut reader: impl BufRead) -> Result<Loaded> {
     let (header, header_lines, mut end) = read_header(&mut reader)?.context("it is empty")?;
     let (mut entries, mut positions) = (Vec::<Entry>::new(), HashMap::<String, usize>::new());
     // A record cut short by a crash is reported once. With entries after it, it matters only if they needed it.
-    let (mut damaged, mut cut_short, mut line) = (Vec::new(), None, Vec::new());
-    let (mut indexed, mut abridged) = (0, 0);
-    for number in header_lines + 1.. {
-        line.clear();
-        if reader.read_until(b'\n', &mut line)? == 0 {
-            break;
-        }
-        let (record, place) = (record_in(&line), end..end + line.len() as u64);
-        end = place.end;
-        if record.len() < line.trim_ascii().len() {
-            damaged.push(number);
-        }
-        if record.is_empty() {
+    let (mut damaged, mut cut_short, mut block) = (Vec::new(), None, Vec::new());
+    let (mut indexed, mut abridged, mut number, mut ready) = (0, 0, header_lines, Vec::new().into_iter().flatten());
+    loop {
+        let Some(Line { length, has_nuls, entry }) = ready.next() else {
+            block.clear();
+            (&mut reader).take(BLOCK_BYTES).read_to_end(&mut block)?;
+            reader.read_until(b'\n', &mut block)?;
+            if block.is_empty() {
+                break;
+            }
+            ready = read_block(&block).into_iter().flatten();
             continue;
-        }
-        let (id, parent_id, record) = match read_entry(record) {
+        };
+        let place = end..end + length;
+        (number, end) = (number + 1, place.end);
+        damaged.extend(has_nuls.then_some(number));
+        let Some(entry) = entry else { continue };
+        let (id, parent_id, record) = match entry {
             Ok((id, parent_id, Some(record))) => (id, parent_id, record),
             Ok((id, parent_id, None)) => {
                 damaged.push(number);
@@ -123,7 +159,9 @@ pub(crate) fn parse(mut reader: impl BufRead) -> Result<Loaded> {
 }
 
 /// An entry's id, its parent's, and its record unless that is unreadable.
-pub(crate) fn read_entry(line: &[u8]) -> serde_json::Result<(String, Option<String>, Option<Record>)> {
+type Linked = (String, Option<String>, Option<Record>);
+
+pub(crate) fn read_entry(line: &[u8]) -> serde_json::Result<Linked> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Link {

@@ -9,8 +9,6 @@ use crate::entry::{Header, Record};
 use crate::file::{self, SessionFile};
 use crate::{Session, load};
 
-const READ_BYTES: usize = 128 << 10;
-
 /// A session, and descriptions of any damage that was found in it.
 pub type Opened = (Session, Vec<String>);
 
@@ -41,7 +39,7 @@ impl Session {
                 handle = file::replace(path, &read_current(path)?)?;
             }
             handle.rewind()?;
-            let loaded = load::parse(BufReader::with_capacity(READ_BYTES, &handle))?;
+            let loaded = load::parse(BufReader::new(&handle))?;
             let warnings = loaded.damage.iter().map(|damage| format!("{}: {damage}", path.display())).collect();
             Ok((Self::at_last_entry(loaded, SessionFile::opened(path, handle)?)?, warnings))
         };

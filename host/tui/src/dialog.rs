@@ -128,8 +128,12 @@ impl OpenDialog {
         let message = if let Form::Confirm(message) = &dialog.form { message.as_str() } else { "" };
         // In pihost's own question the call comes first, and must stand out from the reasons.
         let (call, reasons) = message.split_at(message.rfind("\n\n").filter(|_| dialog.asker.is_none()).unwrap_or(0));
-        let parts =
+        let mut parts =
             [(rest, Style::PLAIN), (call, pen.fg("accent").bold()), (reasons.trim_start_matches('\n'), Style::PLAIN)];
+        if wrap([call.into()], inner).len() > height / 2 {
+            // A long call would push its reasons out of sight.
+            parts.swap(1, 2);
+        }
         let details = parts
             .into_iter()
             .filter(|(text, _)| !text.is_empty())

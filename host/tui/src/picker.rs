@@ -205,6 +205,10 @@ impl List {
         let mut notes = wrap([pen.span("warning", &self.message)], inner);
         notes.extend(wrap([pen.span("dim", hints.join("\u{a0}· "))], inner).into_iter().take(height / 6));
         notes.retain(|row| row.width() > 0);
+        notes
+            .iter_mut()
+            .flat_map(|row| row.spans.last_mut())
+            .for_each(|span| span.text = span.text.trim_end_matches([' ', '·']).into());
         notes.iter_mut().flat_map(|row| &mut row.spans).for_each(|span| span.text = span.text.replace('\u{a0}', " "));
 
         let mut field = self.field.rows(inner.saturating_sub(2), 1, pen).remove(0);

@@ -132,7 +132,13 @@ async fn exchange(mut request: Outgoing, plugins: &Plugins, outbox: &Outbox) -> 
             .headers()
             .iter()
             .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-        outbox.send(Part::Head(Head { status: status.as_u16(), headers: headers.collect() })).await;
+        outbox
+            .send(Part::Head(Head {
+                url: response.url().to_string(),
+                status: status.as_u16(),
+                headers: headers.collect(),
+            }))
+            .await;
         while let Some(chunk) = unless_idle(response.chunk()).await? {
             outbox.send(Part::Body(chunk.into())).await;
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pihost_agent::screen::{self, Dialog, Form, Overlay, Placed};
-use pihost_agent::{Event, Rendering, ToolOutput};
+use pihost_agent::{Audience, Event, Rendering, ToolOutput};
 use pihost_config::Theme;
 use pihost_model::Message;
 use serde_json::Value;
@@ -146,7 +146,7 @@ impl Host for State {
         };
         let overlay =
             Arc::new(Overlay { owner: self.plugin.name().into(), view: Mutex::new(view), on_key: Box::new(on_key) });
-        if self.agent.screen.audience == pihost_agent::Audience::Terminal {
+        if self.agent.screen.audience == Audience::Terminal {
             self.agent.screen.change().overlays.push(Arc::downgrade(&overlay));
         } else {
             (overlay.on_key)("closed".into(), None);

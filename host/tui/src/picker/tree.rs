@@ -77,9 +77,11 @@ fn summary(entry: &Entry, calls: &HashMap<&str, String>) -> (String, &'static st
         Message::BranchSummary(summary) | Message::CompactionSummary(summary) => {
             ("summary".into(), "warning", head(&summary.summary, LABEL_BYTES).into())
         }
-        Message::Assistant(_) | Message::System(_) => {
-            ("reply".into(), "success", text().replace("**", "").replace('`', ""))
-        }
+        Message::Assistant(_) | Message::System(_) => (
+            "reply".into(),
+            "success",
+            text().replace("**", "").replace("## ", "").trim_start_matches('#').replace('`', ""),
+        ),
     }
 }
 

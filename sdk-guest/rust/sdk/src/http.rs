@@ -49,7 +49,7 @@ impl Request {
         let is_last = |part: &Part| matches!(part, Part::End | Part::Failed(_));
         let parts = Operation::new(host::send(&self.0)?, host::take_part, is_last);
         match parts.next().await {
-            Some(Part::Head(host::Head { status, headers })) => Ok(Response { status, headers, parts }),
+            Some(Part::Head(host::Head { url, status, headers })) => Ok(Response { url, status, headers, parts }),
             Some(Part::Failed(error)) => Err(error.into()),
             _ => bail!("the response has no head"),
         }
@@ -58,6 +58,8 @@ impl Request {
 
 /// A response whose body is still arriving. Dropping it ends the request.
 pub struct Response {
+    /// Where it came from, after any redirects.
+    pub url: String,
     /// The status code.
     pub status: u16,
     /// Names and values.

@@ -129,7 +129,8 @@ fn turn(agent: &Agent, project: &Project, flags: &[&str], prompt: &str) -> Run {
     agent.run(project, &[flags, &["-p", prompt]].concat()).ok()
 }
 
-/// Writes a session whose entries follow each other, but for those that name a parent. Their ids are `e0`, `e1` and so on.
+/// Writes a session whose entries follow each other, but for those that name a parent.
+/// Their ids are `e0`, `e1` and so on.
 fn write_session(project: &Project, name: &str, entries: impl IntoIterator<Item = Value>) -> PathBuf {
     const WHEN: &str = "2026-12-01T10:00:00.000Z";
     let header =

@@ -12,7 +12,9 @@ const SETTINGS: &str = "~/.pi/agent/settings.json";
 fn request_with_files(save: fn(&str) -> String) -> String {
     let project = Project::new();
     let pretty = |value: Value| serde_json::to_string_pretty(&value).unwrap();
-    let model = json!({"baseUrl": project.server.origin, "api": "openai-completions", "models": [{"id": "modèle", "reasoning": true}]});
+    let model = json!({
+        "baseUrl": project.server.origin, "api": "openai-completions", "models": [{"id": "modèle", "reasoning": true}],
+    });
     for (name, text) in [
         ("~/.pi/agent/models.json", pretty(json!({"providers": {"mock": model}}))),
         ("~/.pi/agent/auth.json", pretty(json!({"mock": {"type": "api_key", "key": "stored"}}))),
@@ -186,7 +188,8 @@ fn the_agent_folder_may_be_under_xdg_config_home() {
 fn commands_get_pis_variables() {
     same_as_pi(|agent| {
         let project = two_model_project();
-        let command = "echo $PI_CODING_AGENT $PI_PROVIDER $PI_MODEL $PI_REASONING_LEVEL $PI_SESSION_ID; wc -l < \"$PI_SESSION_FILE\"";
+        let command = "echo $PI_CODING_AGENT $PI_PROVIDER $PI_MODEL $PI_REASONING_LEVEL $PI_SESSION_ID; \
+                       wc -l < \"$PI_SESSION_FILE\"";
         project.server.script([call("bash", json!({"command": command})), say("a")]);
         agent.run(&project, &["--model", "thinker:low", "--session-id", "mine", "-p", "go"]).ok();
         assert_has!(project.server.results()[0], "true mock thinker low mine\n");

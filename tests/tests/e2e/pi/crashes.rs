@@ -53,7 +53,12 @@ fn killed_run(project: &Project, flags: &[&str], dice: &mut Dice) -> Vec<Value> 
 fn kill_and_resume(seed: u64) {
     let (project, witness, mut dice) = (Project::new(), Server::start(), Dice(seed));
     // Resumed runs have a server of their own, since a killed one leaves its script half played.
-    let provider = |server: &Server| json!({"baseUrl": server.origin, "api": "openai-completions", "models": [{"id": "mock-model", "contextWindow": 1 << 30}]});
+    let provider = |server: &Server| {
+        json!({
+            "baseUrl": server.origin, "api": "openai-completions", "models": [{"id": "mock-model",
+            "contextWindow": 1 << 30}],
+        })
+    };
     let providers = json!({"providers": {"mock": provider(&project.server), "witness": provider(&witness)}});
     project.write("~/.pi/agent/models.json", providers.to_string());
     // Half of the projects have the default guard, and so confined commands.

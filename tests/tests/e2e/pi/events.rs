@@ -79,8 +79,9 @@ fn compaction_after_a_run() {
             say("c"),
         ]);
         let lines = lines_of(agent, &project, &["one", &long("two"), "three"]);
-        let summary = "The conversation history before this point was compacted into the following summary:\n\n<summary>\n\
-                       SUMMARY\n\n<read-files>\nseen\n</read-files>\n\n<modified-files>\nmade\n</modified-files>\n</summary>";
+        let summary = "The conversation history before this point was compacted into the following summary:\n\n\
+                       <summary>\nSUMMARY\n\n<read-files>\nseen\n</read-files>\n\n\
+                       <modified-files>\nmade\n</modified-files>\n</summary>";
         assert_eq!(prompts(&project), [summary, &long("two"), "three"]);
         lines
     });
@@ -127,6 +128,36 @@ fn compaction_on_overflow() {
 }
 
 #[test]
+fn steering_and_follow_ups_in_either_mode() {
+    for (mode, prompts_per_request) in [("one-at-a-time", &[1, 2, 3, 4, 5][..]), ("all", &[1, 3, 5])] {
+        same_lines_as_pi(|agent| {
+            let project = Project::new();
+            project.settings(json!({"steeringMode": mode, "followUpMode": mode}));
+            project.server.script([waiting_call(), say("a"), say("b"), say("c"), say("d")]);
+            let mut rpc = agent.rpc(&project, &[]);
+            rpc.prompt("go");
+            rpc.event("tool_execution_start");
+            assert_has!(rpc.refusal("prompt", json!({"message": "lost"})), "streamingBehavior");
+            rpc.call("follow_up", json!({"message": "f1"}));
+            rpc.call("steer", json!({"message": "s1"}));
+            rpc.call("prompt", json!({"message": "s2", "streamingBehavior": "steer"}));
+            rpc.call("prompt", json!({"message": "f2", "streamingBehavior": "followUp"}));
+            rpc.get("get_state");
+            project.write("go", "");
+            rpc.event("agent_settled");
+
+            let counts: Vec<_> = project.server.requests().iter().map(|sent| sent.said_by("user").len()).collect();
+            assert_eq!(counts, prompts_per_request);
+            assert_eq!(prompts(&project), ["go", "s1", "s2", "f1", "f2"]);
+            let emptied = json!({"type": "queue_update", "steering": [], "followUp": []});
+            assert_eq!(rpc.events("queue_update").last(), Some(&&emptied));
+            // When it delivers a whole queue, Pi sends an update for each message.
+            rpc.log.iter().filter(|line| mode != "all" || line["type"] != "queue_update").cloned().collect()
+        });
+    }
+}
+
+#[test]
 fn steering_while_idle_waits_for_the_next_prompt() {
     same_lines_as_pi(|agent| {
         let project = Project::new();
@@ -167,5 +198,25 @@ fn an_abort_in_a_command() {
         // Pi goes on to a turn that holds only an empty, aborted message.
         let first_turn = rpc.log.split_inclusive(|line| line["type"] == "turn_end").next().unwrap();
         [first_turn, &rpc.log[rpc.log.len() - 2..], &project.entries()[..7]].concat()
+    });
+}
+
+#[test]
+fn an_abort_of_the_wait_before_a_retry() {
+    same_lines_as_pi(|agent| {
+        let project = Project::new();
+        project.settings(json!({"retry": {"baseDelayMs": 600_000, "maxAgentDelayMs": 600_000}}));
+        project.server.script([Reply::raw(503, "busy")]);
+        let mut rpc = agent.rpc(&project, &[]);
+        rpc.prompt("go");
+        rpc.event("entry_appended");
+        rpc.get("abort_retry");
+        assert_eq!(rpc.event("agent_settled")["aborted"], *agent == Agent::Pihost);
+        // The response races with the events.
+        rpc.log
+            .iter()
+            .filter(|line| line["command"] != "abort_retry" && line["type"] != "agent_settled")
+            .cloned()
+            .collect()
     });
 }

@@ -27,10 +27,13 @@ fn hostile_text_stays_text_wherever_it_is() {
     let markup =
         |place: &str| format!("\"'></title></pre></style><script>{place}()</script><iframe onload=x> &amp; <!--");
     let links = "[a](javascript:x) [b](JaVa&#83;cript:x) <data:text/html,x> ![c](http://tracker.invalid/c.png)";
-    let call = json!({"type": "toolCall", "id": markup("id"), "name": markup("tool"), "arguments": {"path": "</pre><iframe>"}});
+    let call = json!({
+        "type": "toolCall", "id": markup("id"), "name": markup("tool"), "arguments": {"path": "</pre><iframe>"},
+    });
     let blocks = json!([
         {"type": "thinking", "thinking": markup("thinking")},
-        {"type": "text", "text": format!("{}\n\n{links}\n\n```\"><iframe>\ncode\n```\n\n<script>block()</script>", markup("answer"))},
+        {"type": "text", "text": format!("{}\n\n{links}\n\n```\"><iframe>\ncode\n```\n\n\
+                                         <script>block()</script>", markup("answer"))},
         call,
     ]);
     let image = json!({"type": "image", "mimeType": "image/png\" onerror=\"x", "data": "AA\" onload=\"x"});
@@ -38,7 +41,10 @@ fn hostile_text_stays_text_wherever_it_is() {
         "role": "toolResult", "toolCallId": markup("id"), "toolName": markup("tool"), "isError": true,
         "content": [{"type": "text", "text": markup("result")}, image],
     });
-    let bash = json!({"role": "bashExecution", "command": markup("command"), "output": markup("output"), "cancelled": false, "truncated": false});
+    let bash = json!({
+        "role": "bashExecution", "command": markup("command"), "output": markup("output"), "cancelled": false,
+        "truncated": false,
+    });
     let mut failed = assistant_entry(json!([]), "error");
     (failed["message"]["errorMessage"], failed["message"]["model"]) = (json!(markup("error")), json!(markup("model")));
     let entries = [

@@ -28,7 +28,8 @@ fn display_flags_are_harmless_without_a_terminal_and_two_dashes_end_the_flags() 
     same_as_pi(|agent| {
         let project = Project::new();
         project.server.script([say("a"), say("b")]);
-        let flags = "--offline --verbose --no-themes --no-mcp --use-theme light/dark --tui-mode regular --mode text -p -- -nt doctor";
+        let flags = "--offline --verbose --no-themes --no-mcp --use-theme light/dark --tui-mode regular \
+                     --mode text -p -- -nt doctor";
         let run = agent.run(&project, &flags.split(' ').collect::<Vec<_>>()).ok();
         assert_eq!((prompts(&project).join(" "), project.server.last().tool_names().len()), ("-nt doctor".into(), 4));
         json!(run.stdout)

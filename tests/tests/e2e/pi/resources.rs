@@ -189,7 +189,8 @@ fn installed_packages_load_at_both_levels_through_their_filters() {
             "git:git.invalid/me/tagged@v1",
             "https://git.invalid/me/by-url.git",
             "git:git@git.invalid:me/by-ssh",
-            {"source": "./filtered", "skills": [], "prompts": ["prompts/*.md", "!no*", "+prompts/not-really.md", "-prompts/gone.md"]},
+            {"source": "./filtered", "skills": [],
+             "prompts": ["prompts/*.md", "!no*", "+prompts/not-really.md", "-prompts/gone.md"]},
         ]}));
         project.write(".pi/settings.json", json!({"packages": ["npm:both", "git:git.invalid/me/local"]}).to_string());
         let install = |root: &str, manifest: Value, paths: &[&str]| {

@@ -69,7 +69,9 @@ fn pi_writes_pihost_continues_and_pi_continues_that() {
 /// Every type of entry and message, some that nobody knows yet, and a branch that was left.
 pub fn every_entry() -> Vec<Value> {
     let bash = |fields: Value| {
-        let mut message = json!({"role": "bashExecution", "command": "make", "output": "out", "cancelled": false, "truncated": false});
+        let mut message = json!({
+            "role": "bashExecution", "command": "make", "output": "out", "cancelled": false, "truncated": false,
+        });
         message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         message_entry(message)
     };
@@ -94,9 +96,10 @@ pub fn every_entry() -> Vec<Value> {
         json!({"type": "custom", "customType": "codemode-store", "data": {"b": 1, "a": [2]}}),
         json!({"type": "hologram", "future": {"deep": [1, {"er": 2}]}}),
         message_entry(json!({"role": "oracle", "content": "unknown role"})),
-        message_entry(
-            json!({"role": "custom", "customType": "n", "content": [{"type": "text", "text": "custom role"}], "display": true}),
-        ),
+        message_entry(json!({
+            "role": "custom", "customType": "n", "content": [{"type": "text", "text": "custom role"}],
+            "display": true,
+        })),
         bash(json!({"exitCode": 2, "truncated": true, "fullOutputPath": "/tmp/full.log"})),
         bash(json!({"exitCode": 0, "truncated": true, "fullOutputError": "no space"})),
         bash(json!({"exitCode": 0, "excludeFromContext": true})),

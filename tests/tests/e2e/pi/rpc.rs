@@ -16,7 +16,8 @@ fn a_session_in_which_nothing_has_happened() {
         let project = Project::new();
         let mut rpc = agent.rpc(&project, &["-ns"]);
         let harmless = "get_state get_messages get_session_stats get_fork_messages get_commands \
-                        get_available_thinking_levels cycle_thinking_level cycle_model abort abort_retry abort_bash clear_queue";
+                        get_available_thinking_levels cycle_thinking_level cycle_model \
+                        abort abort_retry abort_bash clear_queue";
         harmless.split(' ').for_each(|command| drop(rpc.get(command)));
         for command in ["clone", "export_html", "compact"] {
             rpc.refusal(command, json!({}));

@@ -134,7 +134,10 @@ fn each_thinking_format_on_and_off() {
         let format = |name: &str| json!({"thinkingFormat": name});
         let if_on = |value: Value| if on { value } else { ABSENT };
         let (effort, kind) = if on { ("low", "enabled") } else { ("none", "disabled") };
-        let variables = json!({"a": {"$var": "thinking.enabled"}, "b": {"$var": "thinking.effort"}, "c": {"$var": "thinking.budget"}, "d": 1});
+        let variables = json!({
+            "a": {"$var": "thinking.enabled"}, "b": {"$var": "thinking.effort"}, "c": {"$var": "thinking.budget"},
+            "d": 1,
+        });
         let filled = if on { json!({"a": true, "b": "low", "c": 3000, "d": 1}) } else { json!({"a": false, "d": 1}) };
         let cases = [
             switch(format("openai"), [("/reasoning_effort", if_on(json!("low")))]),
@@ -239,7 +242,8 @@ fn a_providers_switches_its_overrides_and_the_long_cache() {
         let overrides = json!({"brief": {"maxTokens": 5000, "compat": {"supportsLongCacheRetention": false}}});
         let provider = json!({
             "baseUrl": project.server.origin, "api": "anthropic-messages", "apiKey": "key", "authHeader": true,
-            "compat": {"supportsCacheControlOnTools": false}, "models": [{"id": "lasting"}, {"id": "brief"}], "modelOverrides": overrides,
+            "compat": {"supportsCacheControlOnTools": false}, "models": [{"id": "lasting"}, {"id": "brief"}],
+            "modelOverrides": overrides,
         });
         project.write("~/.pi/agent/models.json", json!({"providers": {"mock": provider}}).to_string());
         let sent = ["lasting", "brief"].map(|model| {

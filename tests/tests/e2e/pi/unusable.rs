@@ -14,7 +14,10 @@ fn pi_users_project() -> Project {
     let auth = json!({"anthropic": sign_in, "openai-codex": sign_in, "amazon-bedrock": cloud, "google-vertex": cloud});
     project.write("~/.pi/agent/auth.json", auth.to_string());
     let mut models: Value = project.read("~/.pi/agent/models.json").parse().unwrap();
-    models["providers"]["my-bedrock"] = json!({"baseUrl": project.server.origin, "api": "bedrock-converse-stream", "apiKey": "SECRET", "models": [{"id": "titan"}]});
+    models["providers"]["my-bedrock"] = json!({
+        "baseUrl": project.server.origin, "api": "bedrock-converse-stream", "apiKey": "SECRET",
+        "models": [{"id": "titan"}],
+    });
     project.write("~/.pi/agent/models.json", models.to_string());
     for name in [
         "~/listed.ts",
@@ -29,6 +32,22 @@ fn pi_users_project() -> Project {
 
 fn configuration(project: &Project) -> String {
     project.sh("cd ~; find . -type f ! -path '*/sessions/*' ! -path '*/pihost/*' -exec cksum {} + | sort")
+}
+
+#[test]
+fn doctor_lists_it_and_it_stops_no_run() {
+    let project = pi_users_project();
+    let before = configuration(&project);
+    let report = project.run(&["doctor"]).ok().stdout;
+    assert_has!(report, "listed.ts", "found.ts", "folder", "packaged.js", "never-installed", "codemode");
+    assert_has!(report, "anthropic", "openai-codex", "amazon-bedrock", "google-vertex", "my-bedrock");
+    assert_lacks!(report, "SECRET");
+
+    project.server.script([say("fine")]);
+    assert_eq!(project.run(&["-p", "go"]).ok().stdout, "fine\n");
+    assert_eq!(project.server.last().tool_names(), ["read", "bash", "edit", "write"]);
+    assert_lacks!(project.run(&["--list-models"]).ok().stdout, "anthropic", "codex", "bedrock", "vertex");
+    assert_eq!(configuration(&project), before);
 }
 
 #[test]

@@ -37,10 +37,17 @@ pub struct Workspace {
     pub(crate) file_changes: Arc<Mutex<()>>,
 }
 
+/// What commands get as `PIHOST`.
+pub(crate) fn own_path() -> String {
+    std::env::current_exe().map_or("pihost".into(), |path| path.to_string_lossy().into())
+}
+
 impl Workspace {
     /// What `script` would do, given the variables that commands get.
     pub(crate) fn analyze(&self, script: &str) -> Effects {
-        shell::analyze(script, &self.dirs.places, &|name| self.spawner.variable(name))
+        shell::analyze(script, &self.dirs.places, &|name| {
+            if name == "PIHOST" { Some(own_path()) } else { self.spawner.variable(name) }
+        })
     }
 
     /// Commands do not inherit the `withheld` variables.

@@ -26,14 +26,8 @@ pub fn export(session: &Session, name: Option<&str>, places: &Places) -> Result<
     let path = places.absolute(name.unwrap_or(&format!("pi-session-{}.html", stem.replace('/', "-"))));
     let is_session = Header::of_file(&path).is_some() || session.path().map(real_path) == Some(real_path(&path));
     ensure!(!is_session, "{} is a session, and an export would overwrite it. Choose another name", path.display());
-    let mut bytes = session.header().line();
-    if path.extension().is_some_and(|ending| ending == "jsonl") {
-        for entry in session.branch() {
-            bytes.extend(session.line(entry)?.into_iter().chain([b'\n']));
-        }
-    } else {
-        bytes = page(session)?.into();
-    }
+    let is_branch = path.extension().is_some_and(|ending| ending == "jsonl");
+    let bytes = if is_branch { session.path_as_file(session.leaf(), session.header())? } else { page(session)?.into() };
     write_in_place(&path, &bytes).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }

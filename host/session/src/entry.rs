@@ -60,7 +60,7 @@ impl Header {
         Ok(Some(self.cwd.canonicalize().map_err(gone)?).filter(|real| real != cwd))
     }
 
-    pub fn line(&self) -> Vec<u8> {
+    pub(crate) fn line(&self) -> Vec<u8> {
         line(self)
     }
 }

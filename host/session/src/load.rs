@@ -299,6 +299,14 @@ mod tests {
         assert_eq!(read(saved.as_bytes()), (vec!["a\u{fffd}".into(), "😀 \\ud83d".into()], 0));
     }
 
+    #[test]
+    fn a_copy_of_a_damaged_session_keeps_both_ends() {
+        let damaged = file(&["first", "lost", "last"]).replace(r#""lost"}}"#, "");
+        let session = Session::from_bytes(damaged.into()).unwrap().0;
+        let copy = session.path_as_file(session.leaf(), session.header()).unwrap();
+        assert_eq!(read(&copy), (vec!["first".into(), "last".into()], 0));
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..ProptestConfig::default() })]
 

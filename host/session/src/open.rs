@@ -89,14 +89,28 @@ impl Session {
         kept
     }
 
+    /// A session file's text: `header`, and the path from the root to `leaf`.
+    pub fn path_as_file(&self, leaf: Option<usize>, header: &Header) -> Result<Vec<u8>> {
+        let mut bytes = header.line();
+        for entry in self.path_to(leaf).into_iter().map(|at| &self.entries[at]) {
+            let (line, parent) = (self.line(entry)?, entry.parent.map(|at| self.entries[at].id.clone()));
+            // An entry whose parent was lost to damage has been given another, which the copy must name.
+            if load::read_entry(&line)?.1 == parent {
+                bytes.extend(line);
+            } else {
+                let mut relinked = self.json(entry)?;
+                relinked["parentId"] = parent.into();
+                serde_json::to_writer(&mut bytes, &relinked)?;
+            }
+            bytes.push(b'\n');
+        }
+        Ok(bytes)
+    }
+
     /// A session in memory that holds the path from the root to `leaf`, with its labels and this one's name.
     pub fn copy_path(&self, leaf: Option<usize>, header: Header) -> Result<Self> {
-        let (mut bytes, path) =
-            (Header { parent_session: self.path().map(Into::into), ..header }.line(), self.path_to(leaf));
-        for entry in path.iter().map(|at| &self.entries[*at]) {
-            bytes.extend(self.line(entry)?.into_iter().chain([b'\n']));
-        }
-        let (mut copy, labels) = (Self::from_bytes(bytes)?.0, self.labels());
+        let bytes = self.path_as_file(leaf, &Header { parent_session: self.path().map(Into::into), ..header })?;
+        let (mut copy, labels, path) = (Self::from_bytes(bytes)?.0, self.labels(), self.path_to(leaf));
         let copied = copy.labels();
         let differing =
             path.iter().map(|at| self.entries[*at].id.as_str()).filter(|id| labels.get(id) != copied.get(id));

@@ -76,11 +76,13 @@ impl App {
             return self.run_command(name, argument);
         }
         self.spawn(|agent| async move {
+            agent.hooks().ready().await;
+            let is_command = agent.is_command(&prompt.text);
             let sent = agent.submit(&prompt.text, prompt.images.clone(), delivery).await;
             Ok(move |app: &mut App| {
                 if let Err(error) = sent {
                     app.fail(&error);
-                    if !app.agent.is_command(&prompt.text) {
+                    if !is_command {
                         app.editor.put_first(prompt);
                     }
                 }

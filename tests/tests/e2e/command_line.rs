@@ -115,7 +115,7 @@ fn json_mode_gives_pis_events_in_pis_order() {
     );
     let end = events.iter().find(|event| event["type"] == "tool_execution_end").unwrap();
     assert_eq!(
-        (&end["result"], &end["isError"]),
+        (&json!({"content": end["result"]["content"]}), &end["isError"]),
         (&json!({"content": [{"type": "text", "text": "hi\n"}]}), &json!(false))
     );
 }

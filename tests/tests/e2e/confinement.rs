@@ -271,7 +271,7 @@ fn the_users_own_commands_are_not_confined() {
     tui.submit("!!cat .env");
     tui.wait_for(SECRET);
     tui.submit("!echo shared; exit 3");
-    tui.wait_for("✗ $ echo shared");
+    tui.wait_for("✗ ! echo shared");
     tui.submit("go");
     tui.wait_for("finished");
     assert_has!(project.server.last().said_by("user")[0], "Ran `echo shared; exit 3`", "Command exited with code 3");

@@ -230,7 +230,7 @@ fn a_question_is_put_to_the_user_and_each_decision_is_logged_without_values() {
     tui.wait_for_screen("the second question", |screen| {
         screen.contains("Allow this call?") && screen.contains("-D gone")
     });
-    tui.send("y");
+    crate::guests::answer(&tui, "y");
     assert_has!(tui.wait_for("finished"), "blocked: run `git push --force`");
 
     assert_eq!(project.sh("git branch --list kept gone").trim(), "kept");

@@ -15,7 +15,7 @@ use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::capture::Capture;
-use crate::agent::Agent;
+use crate::agent::{Agent, own_path};
 use crate::event::Event;
 use crate::input::Delivery;
 use crate::reveal::Started;
@@ -199,12 +199,11 @@ fn launch(command: &str, agent: &Agent) -> Launch {
         .map_or_else(|| command.to_owned(), |prefix| format!("{prefix}\n{command}"));
     let (thinking, session) = (agent.thinking(), agent.session());
     let file = session.path().map(Path::to_string_lossy).unwrap_or_default();
-    let binary = std::env::current_exe().unwrap_or("pihost".into());
     let about = [
         ("PI_SESSION_ID", session.header().id.as_str()),
         ("PI_SESSION_FILE", &file),
         ("PI_CODING_AGENT_DIR", &agent.workspace.dirs.agent.to_string_lossy()),
-        ("PIHOST", &binary.to_string_lossy()),
+        ("PIHOST", &own_path()),
         ("PI_PROVIDER", &model.provider),
         ("PI_MODEL", &model.id),
         ("PI_REASONING_LEVEL", thinking.name()),

@@ -13,12 +13,15 @@ export interface RequestOptions extends Abortable {
 
 /** A response whose body is still to be read, once. Iterating gives the body as it comes. */
 export class Response implements AsyncIterable<Uint8Array> {
+  /** After any redirects. */
+  readonly url: string;
   readonly status: number;
   /** Names are in lower case. The values of a repeated header are joined with commas. */
   readonly headers = new Map<string, string>();
   readonly #parts: AsyncGenerator<host.Part>;
 
   constructor(head: host.Head, parts: AsyncGenerator<host.Part>) {
+    this.url = head.url;
     this.status = head.status;
     this.#parts = parts;
     for (const [name, value] of head.headers) {

@@ -150,7 +150,7 @@ async def program(text: str) -> str:
 @tools.add()
 async def request(text: str) -> str:
     response = await http.send(text, method="POST", headers={"x-tour": "1"}, body="ping")
-    return f"{response.status} {response.headers['x-reply']} {response.text()}"
+    return f"{response.status} {response.headers['x-reply']} {response.text()} {response.url}"
 
 
 @tools.add()

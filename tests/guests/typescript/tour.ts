@@ -105,7 +105,7 @@ function addOutsideTools(): void {
   });
   tool("request", async (text) => {
     const response = await http.send(text, { method: "POST", headers: { "x-tour": "1" }, body: "ping" });
-    return `${response.status} ${response.headers.get("x-reply")} ${await response.text()}`;
+    return `${response.status} ${response.headers.get("x-reply")} ${await response.text()} ${response.url}`;
   });
   tool("variable", async (text) => `${runtime.variable(text)}`);
   tool("complete", (text) => models.complete(text, { system: "Be brief." }));

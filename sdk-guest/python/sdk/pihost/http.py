@@ -15,6 +15,8 @@ from ._values import decode, encode
 
 @dataclass
 class Response[Body]:
+    url: str
+    """After any redirects."""
     status: int
     headers: dict[str, str]
     """Names are in lower case. The values of a repeated header are joined with commas."""
@@ -43,7 +45,7 @@ async def stream(
         if not isinstance(head, host.Part_Head):
             raise RuntimeError(f"the response from {url} has no head")
         chunks = (part.value async for part in parts if isinstance(part, host.Part_Body))
-        yield Response(head.value.status, _join(head.value.headers), chunks)
+        yield Response(head.value.url, head.value.status, _join(head.value.headers), chunks)
 
 
 async def send(
@@ -51,7 +53,8 @@ async def send(
 ) -> Response[bytes]:
     """A whole response. A status such as 404 is no error."""
     async with stream(url, method=method, headers=headers, body=body) as response:
-        return Response(response.status, response.headers, b"".join([chunk async for chunk in response.body]))
+        whole = b"".join([chunk async for chunk in response.body])
+        return Response(response.url, response.status, response.headers, whole)
 
 
 async def _raise_failure(parts: Stream[host.Part]) -> AsyncIterator[host.Part]:

@@ -117,15 +117,16 @@ fn files_programs_and_http_work(tour: &Tour) {
     project.write("notes.txt", "noted");
     // Chunks of one byte split the reply's characters.
     tour.site.script([Reply::raw(418, "pöng").header("X-Reply", "a").header("x-reply", "b").in_chunks_of(1)]);
+    let url = format!("{}/path", tour.site.origin);
     let batch = [
         ("files", text("héllo")),
         ("program", text("ïn")),
-        ("request", text(&format!("{}/path", tour.site.origin))),
+        ("request", text(&url)),
         ("variable", text("TOUR_VARIABLE")),
         ("delegate", text("notes.txt")),
         ("remember", text("this")),
     ];
-    let expected = ["a.txt héllo!", "3 ïn oops", "418 a, b pöng", "from the test", "noted", "this go"];
+    let expected = ["a.txt héllo!", "3 ïn oops", &format!("418 a, b pöng {url}"), "from the test", "noted", "this go"];
     assert_eq!(tour.plugin.results(&project, batch), expected);
     let sent = tour.site.last();
     assert_eq!([sent.method, sent.path, sent.headers["x-tour"].clone(), sent.text], ["POST", "/path", "1", "ping"]);
@@ -164,7 +165,7 @@ fn the_manual_is_found_and_a_proposal_needs_a_terminal(tour: &Tour) {
     let batch = [("manual", json!({})), ("propose", json!({"text": tour.plugin.file()}))];
     let results = tour.plugin.results(&project, batch);
     assert_has!(project.read(format!("{}/wit/children.wit", results[0])), "interface agents");
-    assert_has!(results[1], "HostError");
+    assert_has!(results[1], "HostError", "terminal");
 }
 
 fn hooks_block_and_rewrite(tour: &Tour) {

@@ -26,9 +26,10 @@ fn guarded_calls() -> Value {
             ["steer.add-skill", "hi"], ["steer.add-skill-file", "SKILL.md"], ["steer.set-active-tools", []],
             ["steer.set-model", "mock-model"], ["steer.set-thinking", "high"], ["steer.set-editor-text", "hi"],
             ["steer.set-session-name", "hi"], ["steer.set-label", "hi"], ["steer.abort"], ["steer.compact"],
-            ["steer.new-session"], ["steer.reload"], ["steer.quit"],
+            ["steer.new-session"], ["steer.reload"], ["steer.quit"], ["steer.propose-plugin", "../probe.wasm"],
         ],
         "models": [["models.available"], ["models.complete", "system", "prompt"]],
+        "agents": [["agents.run", "prompt"]],
     })
 }
 
@@ -42,6 +43,29 @@ fn no_switch_is_implied_by_all_the_others() {
         assert_all_denied(&project.steps(steps.clone()), &format!("`{switch}: true`"));
         assert!(project.server.requests().is_empty() && !project.path("marker").exists());
     }
+}
+
+#[test]
+fn agents_alone_starts_a_child() {
+    let project = probe(json!({"agents": true}));
+    project.server.script([say("From the child")]);
+    assert_eq!(project.steps(json!([["agents.run", "prompt"]])), json!(["From the child"]));
+}
+
+#[test]
+fn a_listed_site_needs_web_which_allows_only_a_plain_get() {
+    let site = Server::start();
+    site.script([Reply::raw(200, "page")]);
+    let send = |web: bool, method: &str, body: &str| {
+        let project = probe(json!({"web": web, "tools": true, "steer": true, "agents": true}));
+        project.settings(json!({"pihost": {"sites": [site.origin]}}));
+        project.steps(json!([["http.send", method, site.origin, body]]))
+    };
+    for refused in [send(false, "GET", ""), send(true, "POST", ""), send(true, "GET", "body")] {
+        assert_all_denied(&refused, &site.origin);
+    }
+    assert!(site.requests().is_empty());
+    assert_eq!(send(true, "GET", ""), json!([[200, "page"]]));
 }
 
 #[test]

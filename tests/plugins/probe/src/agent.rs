@@ -1,5 +1,6 @@
-//! Steps for `conversation`, `guard`, `tools`, `steer` and `models`.
+//! Steps for `conversation`, `guard`, `tools`, `steer`, `models` and `agents`.
 
+use pihost_sdk::agents::Brief;
 use pihost_sdk::conversation::{self, Message};
 use pihost_sdk::guard::{self, Effects, Policy, Question, Then, Verdict};
 use pihost_sdk::steer::{self, Delivery, Hook};
@@ -90,6 +91,7 @@ pub async fn run(step: Step<'_>) -> Result<Value> {
         "steer.set-editor-text" => nothing(steer::set_editor_text(first)?),
         "steer.set-session-name" => nothing(steer::set_session_name(first)?),
         "steer.set-label" => nothing(steer::set_label(optional)?),
+        "steer.propose-plugin" => json!(steer::propose_plugin(first).await?),
         "steer.abort" => nothing(steer::abort()?),
         "steer.compact" => nothing(steer::compact(optional)?),
         "steer.new-session" => nothing(steer::new_session(optional)?),
@@ -101,6 +103,8 @@ pub async fn run(step: Step<'_>) -> Result<Value> {
             Some(model) => models::complete_with(model, first, step.text(2)).await?,
             None => models::complete(first, step.text(2)).await?,
         }),
+
+        "agents.run" => json!(Brief::new("child", first, ["bash"]).start()?.finish().await?.text),
         _ => return step.unknown(),
     })
 }

@@ -151,3 +151,13 @@ ext-damage-control-continue *args: build
 [group("stacks"), no-cd]
 ext-permissions *args: build
     @exec "{{ pihost }}" --plugin ext-permissions "$@"
+
+# Let the model read web pages
+[group("stacks"), no-cd]
+ext-web-fetch *args: build
+    @exec "{{ pihost }}" --plugin ext-web-fetch "$@"
+
+# Build plugins, themes, skills and agents for pihost
+[group("stacks"), no-cd]
+ext-pi-pi *args: build
+    @exec "{{ pihost }}" --plugin ext-pi-pi "$@"

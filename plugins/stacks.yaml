@@ -70,3 +70,13 @@ ext-permissions:
   plugins: [permissions, minimal]
   title: pihost - permissions
   theme: nord
+
+ext-web-fetch:
+  plugins: [web-fetch, minimal]
+  title: pihost - web-fetch
+  theme: ocean-breeze
+
+ext-pi-pi:
+  plugins: [pi-pi, web-fetch, theme-cycler]
+  title: pihost - pi-pi
+  theme: rose-pine

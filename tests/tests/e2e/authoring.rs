@@ -7,7 +7,7 @@ use pihost_e2e::*;
 use crate::guests::{probe_file, probe_under};
 
 /// Builds use the real toolchain, and share their compiled dependencies.
-fn with_toolchain(mut command: Command) -> Command {
+pub fn with_toolchain(mut command: Command) -> Command {
     let home = std::env::home_dir().unwrap();
     for (variable, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
         command.env(variable, std::env::var_os(variable).map_or_else(|| home.join(usual), Into::into));

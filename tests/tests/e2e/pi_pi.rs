@@ -100,7 +100,9 @@ fn a_plugin_is_researched_written_tested_refused_approved_and_used() {
     assert_has!(results[4], "ok   mirror/test.yaml");
     assert_lacks!(results[4], "exited with code");
 
-    assert_has!(tui.wait_for("The plugin mirror"), "offer tools to the model", "Do not load it");
+    for shown in ["The plugin mirror", "offer tools to the model", "Do not load it"] {
+        tui.wait_for(shown);
+    }
     answer(&tui, "\r");
     tui.wait_for("What should change?");
     let results = project.server.results();

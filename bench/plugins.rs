@@ -37,7 +37,7 @@ async fn load(dirs: &Dirs, files: &[PathBuf]) -> Result<(Arc<Agent>, Duration)> 
 }
 
 /// From the loop's call of the hook until it has the verdict.
-async fn round_trip(agent: &Agent, command: &str) -> Duration {
+async fn round_trip(agent: &Arc<Agent>, command: &str) -> Duration {
     let (arguments, effects) =
         (json!({"command": command}), shell::analyze(command, &agent.workspace.dirs.places, &|_| None));
     let mut samples = Vec::new();

@@ -38,7 +38,7 @@ pub struct Workspace {
 }
 
 /// What commands get as `PIHOST`.
-pub(crate) fn own_path() -> String {
+pub fn own_path() -> String {
     std::env::current_exe().map_or("pihost".into(), |path| path.to_string_lossy().into())
 }
 
@@ -325,10 +325,10 @@ impl Agent {
         self.running.borrow().iter().for_each(CancellationToken::cancel);
     }
 
-    /// Aborts the run only if it is waiting to try a request again.
+    /// Gives up on a request that the run is waiting to try again, so that the run fails.
     pub fn abort_retry(&self) {
-        if self.state.lock().awaits_retry {
-            self.abort();
+        if std::mem::take(&mut self.state.lock().awaits_retry) {
+            self.running.borrow().iter().for_each(CancellationToken::cancel);
         }
     }
 

@@ -44,6 +44,16 @@ pub(crate) struct Queues {
     quiet: VecDeque<Message>,
 }
 
+impl Queues {
+    fn of(&mut self, delivery: Delivery) -> &mut VecDeque<Message> {
+        match delivery {
+            Delivery::Steer => &mut self.steering,
+            Delivery::FollowUp => &mut self.follow_up,
+            Delivery::Quiet => &mut self.quiet,
+        }
+    }
+}
+
 /// The sole right to add to the conversation. Giving it up starts a run if messages are waiting.
 pub(crate) struct Claim {
     agent: Arc<Agent>,
@@ -133,12 +143,8 @@ impl Agent {
 
     fn push(&self, message: Message, delivery: Delivery) -> Result<Disposition> {
         {
-            let queues = &mut self.state.lock().queues;
-            let queue = match delivery {
-                Delivery::Steer => &mut queues.steering,
-                Delivery::FollowUp => &mut queues.follow_up,
-                Delivery::Quiet => &mut queues.quiet,
-            };
+            let mut state = self.state.lock();
+            let queue = state.queues.of(delivery);
             if queue.len() >= MAX_QUEUED {
                 bail!("{MAX_QUEUED} messages are already waiting");
             }
@@ -187,24 +193,27 @@ impl Agent {
         self.queued_count() > 0 || self.state.lock().queues.opening.is_some()
     }
 
-    /// The messages for the next request. Follow-ups are due only when the run `would_end`.
-    pub(crate) fn take_due(&self, would_end: bool) -> Vec<Message> {
-        let take = |queue: &mut VecDeque<Message>, mode| {
-            queue.drain(..if mode == QueueMode::All { queue.len() } else { queue.len().min(1) }).collect::<Vec<_>>()
-        };
+    /// The queue that is due. Follow-ups are only when the run `would_end`, and there is no steering.
+    pub(crate) fn due_queue(&self, would_end: bool) -> Delivery {
+        if would_end && self.state.lock().queues.steering.is_empty() { Delivery::FollowUp } else { Delivery::Steer }
+    }
+
+    /// Whether all of that queue goes into one request.
+    pub(crate) fn delivers_all(&self, delivery: Delivery) -> bool {
         let settings = self.settings();
-        let (quiet, due) = {
+        QueueMode::All == if delivery == Delivery::Steer { settings.steering_mode() } else { settings.follow_up_mode }
+    }
+
+    /// The next message in that queue, after any quiet ones.
+    pub(crate) fn take_next(&self, delivery: Delivery) -> Vec<Message> {
+        let (quiet, next) = {
             let queues = &mut self.state.lock().queues;
-            let mut due = take(&mut queues.steering, settings.steering_mode());
-            if due.is_empty() && would_end {
-                due = take(&mut queues.follow_up, settings.follow_up_mode);
-            }
-            (take(&mut queues.quiet, QueueMode::All), due)
+            (std::mem::take(&mut queues.quiet), queues.of(delivery).pop_front())
         };
-        if !due.is_empty() {
+        if next.is_some() {
             self.announce_queues();
         }
-        [quiet, due].concat()
+        quiet.into_iter().chain(next).collect()
     }
 
     fn start_if_waiting(self: &Arc<Self>) {

@@ -28,7 +28,7 @@ mod tools;
 mod validate;
 pub mod view;
 
-pub use agent::{Agent, Hold, Setup, Workspace};
+pub use agent::{Agent, Hold, Setup, Workspace, own_path};
 pub use child::{Brief, Report, Running, Standing};
 pub use configuration::{Configuration, Overrides};
 pub use event::{Event, Level, Outcome, Rendering};

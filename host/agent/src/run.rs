@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use pihost_model::{
     AssistantMessage, ErrorKind, Message, Model, ModelError, Reply, Request, StopReason, StoredMessage, SystemMessage,
     ToolSpec, Usage, now_ms, text_of,
@@ -19,6 +19,8 @@ use crate::input::Claim;
 
 /// A model whose calls keep overrunning the output limit would otherwise be asked again for ever.
 const MAX_CUT_OFF_REPLIES: u32 = 3;
+
+const RETRY_CANCELLED: &str = "Retry cancelled";
 
 struct Run<'a> {
     agent: &'a Arc<Agent>,
@@ -92,7 +94,7 @@ impl Run<'_> {
         self.agent.requeue_opening();
         self.end_attempt(false);
         if self.retries > 0 {
-            let why = if let Outcome::Failed(error) = &outcome { error.clone() } else { "Retry cancelled".into() };
+            let why = if let Outcome::Failed(error) = &outcome { error.clone() } else { RETRY_CANCELLED.into() };
             self.agent.emit(Event::AutoRetryEnd { success: false, attempt: self.retries, final_error: Some(why) });
         }
         outcome
@@ -111,26 +113,34 @@ impl Run<'_> {
                 self.compact_if_full().await;
             }
             agent.emit(Event::TurnStart);
-            let opening = agent.state.lock().queues.opening.take();
-            let would_end = matches!(next, Next::Rest) && opening.is_none();
-            let due = opening.map_or_else(|| (agent.take_due(would_end), false), |opening| (vec![opening], true));
-            let prepared = self.cancel.run_until_cancelled(async {
-                agent.hooks().ready().await;
-                if is_first && agent.is_intercepted(Hook::SystemPrompt) {
-                    let prompt = due.0.last().map(|message| text_of(message.content())).unwrap_or_default();
-                    self.system = agent.hooks().rewrite(Hook::SystemPrompt, &prompt, &agent.system_prompt()).await;
-                }
-            });
-            prepared.await;
-            is_first = false;
-            let (due, was_opening) = due;
-            let patch = if due.is_empty() { None } else { self.system_patch() };
-            patch.into_iter().chain(due).try_for_each(|message| self.record(message).map(drop))?;
-            if was_opening {
-                agent.take_due(false).into_iter().try_for_each(|message| self.record(message).map(drop))?;
-            }
+            self.deliver(matches!(next, Next::Rest), std::mem::take(&mut is_first)).await?;
             next = if self.cancel.is_cancelled() { Next::Stop(Outcome::Aborted) } else { self.turn().await? };
         }
+    }
+
+    /// Records the messages that are due, after whatever has changed in the system prompt.
+    async fn deliver(&mut self, would_end: bool, is_first: bool) -> Result<()> {
+        let (agent, opening) = (self.agent, self.agent.state.lock().queues.opening.take());
+        let (queue, has_opening) = (agent.due_queue(would_end && opening.is_none()), opening.is_some());
+        let mut due = opening.map_or_else(|| agent.take_next(queue), |opening| vec![opening]);
+        let prepared = self.cancel.run_until_cancelled(async {
+            agent.hooks().ready().await;
+            if is_first && agent.is_intercepted(Hook::SystemPrompt) {
+                let prompt = due.last().map(|message| text_of(message.content())).unwrap_or_default();
+                self.system = agent.hooks().rewrite(Hook::SystemPrompt, &prompt, &agent.system_prompt()).await;
+            }
+        });
+        prepared.await;
+        due.splice(..0, if due.is_empty() { None } else { self.system_patch() });
+        // Steering that was queued before the run began goes with its first request.
+        let mut wants_more = has_opening;
+        while !due.is_empty() {
+            due.drain(..).try_for_each(|message| self.record(message).map(drop))?;
+            if std::mem::take(&mut wants_more) || agent.delivers_all(queue) {
+                due = agent.take_next(queue);
+            }
+        }
+        Ok(())
     }
 
     async fn compact_if_full(&mut self) {
@@ -329,7 +339,7 @@ impl Run<'_> {
         self.hide_failure()?;
         agent.state.lock().awaits_retry = true;
         self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
-        agent.state.lock().awaits_retry = false;
+        ensure!(std::mem::take(&mut agent.state.lock().awaits_retry), RETRY_CANCELLED);
         if !self.cancel.is_cancelled() {
             self.start_attempt();
         }

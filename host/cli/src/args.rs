@@ -194,7 +194,7 @@ impl Args {
     /// The same run again, on the session at `path`.
     pub fn reopening(self, path: Option<&Path>) -> Self {
         let Some(path) = path else { return self };
-        let (words, fork, session_id, name, resume, resume_latest) = Default::default();
+        let (words, fork, session_id, name, resume, resume_latest, no_session) = Default::default();
         Self {
             session: Some(path.to_string_lossy().into()),
             words,
@@ -203,6 +203,7 @@ impl Args {
             name,
             resume,
             resume_latest,
+            no_session,
             ..self
         }
     }

@@ -16,7 +16,7 @@ pub(crate) struct FrontMatter {
 
 /// Splits a document into its front matter and its body.
 pub(crate) fn split(document: &str) -> Result<(FrontMatter, String)> {
-    let document = document.trim_start_matches('\u{feff}');
+    let document = document.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let (skipped, document) = document.split_at(document.len() - document.trim_start().len());
     let lines: Vec<&str> = document.lines().collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
@@ -58,9 +58,11 @@ mod tests {
             ("description: Use when: it\n  goes on", "Use when: it goes on"),
             ("description: Fixes issue #4", "Fixes issue #4"),
         ] {
-            let saved = format!("\u{feff}---\n{written}\n---\n\nBody\n").replace('\n', "\r\n");
-            let (fields, body) = split(&saved).unwrap();
-            assert_eq!((fields.description.as_deref(), body.as_str()), (Some(meant), "Body"));
+            for ending in ["\r\n", "\r"] {
+                let saved = format!("\u{feff}---\n{written}\n---\n\nBody\n").replace('\n', ending);
+                let (fields, body) = split(&saved).unwrap();
+                assert_eq!((fields.description.as_deref(), body.as_str()), (Some(meant), "Body"));
+            }
         }
     }
 

@@ -170,7 +170,9 @@ impl Host for State {
             return Err(invalid("describe works only while a subcommand runs"));
         }
         // Other variables stay unknown, or this would be a way to read them.
-        let variable = |name: &str| std::env::var(name).ok().filter(|_| name == "TMPDIR");
+        let variable = |name: &str| {
+            std::env::var(name).ok().filter(|_| name == "TMPDIR").or((name == "PIHOST").then(pihost_agent::own_path))
+        };
         Ok((&shell::analyze(&script, &self.agent.workspace.dirs.places, &variable)).into())
     }
 }

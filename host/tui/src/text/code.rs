@@ -49,9 +49,8 @@ const TOKENS: [(&str, &str); 24] = [
 /// Rings when colours that a frame wanted are ready.
 pub static COLOURED: Notify = Notify::const_new();
 static RECENT: Mutex<VecDeque<Arc<Code>>> = Mutex::new(VecDeque::new());
-/// Takes a block, and a channel that is closed once the block has been dealt with.
-static WORKER: LazyLock<Sender<(Arc<Code>, Option<Sender<()>>)>> = LazyLock::new(|| {
-    let (sender, jobs) = mpsc::channel::<(Arc<Code>, Option<Sender<()>>)>();
+static WORKER: LazyLock<Sender<Job>> = LazyLock::new(|| {
+    let (sender, jobs) = mpsc::channel::<Job>();
     std::thread::spawn(move || {
         let mut colourer = Colourer::new();
         for (code, _receipt) in jobs {
@@ -61,6 +60,9 @@ static WORKER: LazyLock<Sender<(Arc<Code>, Option<Sender<()>>)>> = LazyLock::new
     });
     sender
 });
+
+/// A block, and a channel that is closed once the block has been dealt with.
+type Job = (Arc<Code>, Option<Sender<()>>);
 
 /// Where each run of one colour ends, and its token.
 type Runs = Vec<(usize, Option<&'static str>)>;

@@ -151,8 +151,7 @@ fn steering_and_follow_ups_in_either_mode() {
             assert_eq!(prompts(&project), ["go", "s1", "s2", "f1", "f2"]);
             let emptied = json!({"type": "queue_update", "steering": [], "followUp": []});
             assert_eq!(rpc.events("queue_update").last(), Some(&&emptied));
-            // When it delivers a whole queue, Pi sends an update for each message.
-            rpc.log.iter().filter(|line| mode != "all" || line["type"] != "queue_update").cloned().collect()
+            rpc.log.clone()
         });
     }
 }
@@ -211,12 +210,8 @@ fn an_abort_of_the_wait_before_a_retry() {
         rpc.prompt("go");
         rpc.event("entry_appended");
         rpc.get("abort_retry");
-        assert_eq!(rpc.event("agent_settled")["aborted"], *agent == Agent::Pihost);
+        assert_eq!(rpc.event("agent_settled")["aborted"], false);
         // The response races with the events.
-        rpc.log
-            .iter()
-            .filter(|line| line["command"] != "abort_retry" && line["type"] != "agent_settled")
-            .cloned()
-            .collect()
+        rpc.log.iter().filter(|line| line["command"] != "abort_retry").cloned().collect()
     });
 }

@@ -137,6 +137,26 @@ ext-theme-cycler *args: build
 ext-ask-user *args: build
     @exec "{{ pihost }}" --plugin ext-ask-user "$@"
 
+# Named agents for the model, and /implement
+[group("stacks"), no-cd]
+ext-subagent *args: build
+    @exec "{{ pihost }}" --plugin ext-subagent "$@"
+
+# Agents in the background, with /sub
+[group("stacks"), no-cd]
+ext-subagent-widget *args: build
+    @exec "{{ pihost }}" --plugin ext-subagent-widget "$@"
+
+# A dispatcher and its team of agents
+[group("stacks"), no-cd]
+ext-agent-team *args: build
+    @exec "{{ pihost }}" --plugin ext-agent-team "$@"
+
+# A fixed chain of agents
+[group("stacks"), no-cd]
+ext-agent-chain *args: build
+    @exec "{{ pihost }}" --plugin ext-agent-chain "$@"
+
 # A blocked command ends the run
 [group("stacks"), no-cd]
 ext-damage-control *args: build

@@ -56,6 +56,26 @@ ext-ask-user:
   title: pihost - ask-user
   theme: rose-pine
 
+ext-subagent:
+  plugins: [subagent, tool-counter]
+  title: pihost - subagent
+  theme: catppuccin-mocha
+
+ext-subagent-widget:
+  plugins: [subagent-widget, minimal, theme-cycler]
+  title: pihost - subagent-widget
+  theme: cyberpunk
+
+ext-agent-team:
+  plugins: [agent-team, theme-cycler]
+  title: pihost - agent-team
+  theme: dracula
+
+ext-agent-chain:
+  plugins: [agent-chain, theme-cycler]
+  title: pihost - agent-chain
+  theme: midnight-ocean
+
 ext-damage-control:
   plugins: [damage-control, minimal, theme-cycler]
   title: pihost - damage-control

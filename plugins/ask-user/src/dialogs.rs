@@ -1,6 +1,6 @@
 //! The questions as plain dialogs, for clients that have no overlays.
 
-use pihost_sdk::ui;
+use pihost_sdk::{runtime, ui};
 
 use crate::question::{Answer, Question};
 
@@ -14,15 +14,17 @@ pub async fn ask(questions: &[Question]) -> Option<Vec<Answer>> {
 }
 
 async fn answer(question: &Question) -> Option<Answer> {
+    let title =
+        runtime::caller().map_or(question.prompt.clone(), |child| format!("Agent {child}: {}", question.prompt));
     let mut answer = Answer::default();
     while !answer.is_given() || question.multiple && !question.options.is_empty() {
         let row = match question.options.is_empty() {
             true => Some(0),
-            false => ui::pick(&question.prompt, options(question, &answer)).await?,
+            false => ui::pick(&title, options(question, &answer)).await?,
         };
         match row {
             Some(at) if at < question.options.len() => question.choose(&mut answer, at),
-            Some(_) => question.write(&mut answer, &ui::input(&question.prompt, "").await?),
+            Some(_) => question.write(&mut answer, &ui::input(&title, "").await?),
             None => break,
         }
     }

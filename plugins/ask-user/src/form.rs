@@ -20,12 +20,14 @@ pub struct Form<'a> {
     tab: usize,
     row: usize,
     is_typing: bool,
+    /// The child agent that asks.
+    asker: Option<String>,
 }
 
 impl<'a> Form<'a> {
-    pub fn new(questions: &'a [Question]) -> Self {
+    pub fn new(questions: &'a [Question], asker: Option<String>) -> Self {
         let answers = vec![Answer::default(); questions.len()];
-        let mut form = Self { questions, answers, tab: 0, row: 0, is_typing: false };
+        let mut form = Self { questions, answers, tab: 0, row: 0, is_typing: false, asker };
         form.open(0);
         form
     }
@@ -106,7 +108,8 @@ impl<'a> Form<'a> {
         let switching = if bar.is_some() { " · Tab switches" } else { "" };
         let escape = if self.has_list_to_go_back_to() { "goes back" } else { "cancels" };
         let hint = line(span(format!("{keys}{switching} · Esc {escape}")).color("dim"));
-        column(bar.into_iter().chain(body).chain([hint]))
+        let asker = self.asker.as_ref().map(|child| line(span(format!("Agent {child} asks")).color("accent")));
+        column(asker.into_iter().chain(bar).chain(body).chain([hint]))
     }
 
     fn has_list_to_go_back_to(&self) -> bool {

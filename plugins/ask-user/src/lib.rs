@@ -51,7 +51,7 @@ async fn ask(questions: &[Question]) -> Result<Output> {
 }
 
 async fn fill_in(questions: &[Question]) -> Result<Option<Vec<Answer>>> {
-    let mut form = Form::new(questions);
+    let mut form = Form::new(questions, runtime::caller());
     let overlay = Overlay::open(form.view())?;
     ui::alert(&questions[0].prompt);
     while let Some(press) = overlay.key().await {

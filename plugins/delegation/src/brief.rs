@@ -15,10 +15,14 @@ pub fn brief(agent: &Agent, task: &str) -> Brief {
     Brief {
         persona: agent.prompt.clone(),
         model: agent.model.as_deref().and_then(|written| model(written, &parent.0, &parent.1)),
-        read_only: !WRITING_TOOLS.iter().any(|tool| agent.tools.allows(tool)),
+        read_only: is_read_only(agent),
         max_turns: agent.max_turns,
         ..Brief::new(&agent.name, task, tools_within(&agent.tools))
     }
+}
+
+pub(crate) fn is_read_only(agent: &Agent) -> bool {
+    !WRITING_TOOLS.iter().any(|tool| agent.tools.allows(tool))
 }
 
 fn tools_within(limit: &ToolLimit) -> Vec<String> {

@@ -25,7 +25,7 @@ pub struct Lineups<T> {
 
 impl<T: Lineup> Lineups<T> {
     /// The project's, the user's and the bundled ones, in that order. The first of a name wins. A file that cannot be
-    /// read is an error, since some other lineup would run in its place.
+    /// read is an error, as is a mistyped flag, since some other lineup would run in its place.
     pub fn load() -> Result<Self> {
         let project = runtime::about().project_trusted.then(|| Folder::project(".pi"));
         let mut found = Vec::new();
@@ -34,18 +34,13 @@ impl<T: Lineup> Lineups<T> {
             found.extend(parse(&files::read_text_if_exists(&path)?.unwrap_or_default()).context(path)?);
         }
         let mut lineups = Self { all: Vec::new(), chosen: Shared::new(0) };
-        found
-            .into_iter()
-            .chain(parse(T::BUNDLED).context(T::FILE)?)
-            .for_each(|(name, lineup)| lineups.add(&name, lineup));
-        Ok(lineups)
-    }
-
-    /// It goes last, unless the name is taken.
-    pub fn add(&mut self, name: &str, lineup: T) {
-        if self.position(name).is_err() {
-            self.all.push((name.into(), lineup));
+        for (name, lineup) in found.into_iter().chain(parse(T::BUNDLED).context(T::FILE)?) {
+            if lineups.position(&name).is_err() {
+                lineups.all.push((name, lineup));
+            }
         }
+        runtime::flag(T::KIND).map(|name| lineups.position(&name)).transpose()?;
+        Ok(lineups)
     }
 
     pub fn all(&self) -> &[(String, T)] {
@@ -60,11 +55,6 @@ impl<T: Lineup> Lineups<T> {
         let names: Vec<_> = self.all.iter().map(|(name, _)| name.as_str()).collect();
         let found = names.iter().position(|known| is_same_name(known, name));
         found.context(format_args!("there is no {0} \"{name}\". The {0}s are {1}.", T::KIND, names.join(", ")))
-    }
-
-    /// Call it in `init`, so that a mistyped flag stops the start.
-    pub fn check_flag(&self) -> Result {
-        runtime::flag(T::KIND).map_or(Ok(()), |name| self.position(&name).map(drop))
     }
 
     /// Call it when the session starts. The flag outranks a saved choice only in the session that pihost began with.

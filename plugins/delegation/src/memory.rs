@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use pihost_sdk::{Result, Shared, session};
+use pihost_sdk::agents::Brief;
+use pihost_sdk::{Result, Shared, bail, session, ui};
 use serde::{Deserialize, Serialize};
 
-use crate::Run;
+use crate::run::refused;
+use crate::{Run, Started, Status};
 
 const KIND: &str = "child";
 
@@ -60,8 +62,29 @@ impl Memory {
         self.0.with(|all| all.get(agent).map_or(0, |entry| entry.runs))
     }
 
-    /// For the `resume` of its next brief.
-    pub fn conversation(self, agent: &str) -> Option<String> {
-        self.last(agent)?.conversation
+    /// Runs `brief` as the next task in its agent's conversation, which must not be busy.
+    pub async fn carry_on(self, brief: Brief, mut on_change: impl FnMut(&Run) -> Result) -> Result<Run> {
+        let earlier = self.last(&brief.name).unwrap_or_default();
+        if earlier.is_running() {
+            bail!("{} is busy with another task. Wait for its answer", brief.name);
+        }
+        let on_change = |run: &Run| self.note(run).and(on_change(run));
+        let resumed = Brief { resume: earlier.conversation, ..brief.clone() };
+        Ok(match Started::new(&resumed) {
+            Ok(started) => started.follow(on_change).await,
+            // A file that is gone must not disable the agent for good. One that was just stopped may only be slow to end.
+            Err(error) => {
+                match (resumed.resume.is_some() && earlier.status != Status::Stopped).then(|| Started::new(&brief)) {
+                    Some(Ok(fresh)) => {
+                        let note = format!("It has forgotten its earlier tasks: {error}.");
+                        ui::warning(format!("Agent {}: {note}", brief.name));
+                        let mut run = fresh.follow(on_change).await;
+                        run.notes.push(note);
+                        run
+                    }
+                    _ => refused(resumed, error, on_change),
+                }
+            }
+        })
     }
 }

@@ -127,6 +127,11 @@ impl Roster {
         found.context(format_args!("there is no agent \"{name}\". The agents are {}.", self.names()))
     }
 
+    /// Those of `names` that cannot be found.
+    pub fn missing<'a>(&self, names: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
+        names.filter(|name| self.find(name).is_err()).map(String::as_str).collect()
+    }
+
     pub fn names(&self) -> String {
         self.agents.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ")
     }

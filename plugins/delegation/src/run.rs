@@ -1,7 +1,7 @@
 //! One task of one child, from before it starts until after it ends.
 
 use pihost_sdk::agents::{Brief, Child, Report, Standing};
-use pihost_sdk::{Result, time};
+use pihost_sdk::{Error, Result, time};
 use serde::{Deserialize, Serialize};
 
 use crate::text::{ANSWER_CHARS, abridge, first_line, last_line};
@@ -63,6 +63,13 @@ impl Run {
     /// One that has not started. `task` may be a description to show meanwhile.
     pub fn idle(agent: &str, task: &str) -> Self {
         Self { agent: agent.into(), task: task.into(), ..Self::default() }
+    }
+
+    /// One that could not start.
+    pub fn failed(agent: &str, error: Error) -> Self {
+        let mut run = Self::idle(agent, "");
+        run.end(Status::Error, error.message);
+        run
     }
 
     pub fn is_running(&self) -> bool {
@@ -144,16 +151,17 @@ impl Run {
 }
 
 /// Runs a child to its end. One that cannot start has the status [`Status::Error`]. See [`Started::follow`].
-pub async fn run(brief: Brief, mut on_change: impl FnMut(&Run) -> Result) -> Run {
+pub async fn run(brief: Brief, on_change: impl FnMut(&Run) -> Result) -> Run {
     match Started::new(&brief) {
         Ok(started) => started.follow(on_change).await,
-        Err(error) => {
-            let mut run = beginning(&brief);
-            run.end(Status::Error, error.message);
-            tell(&mut on_change, &run);
-            run
-        }
+        Err(error) => refused(brief, error, on_change),
     }
+}
+
+pub(crate) fn refused(brief: Brief, error: Error, mut on_change: impl FnMut(&Run) -> Result) -> Run {
+    let run = Run { task: brief.prompt, conversation: brief.resume, ..Run::failed(&brief.name, error) };
+    tell(&mut on_change, &run);
+    run
 }
 
 fn beginning(brief: &Brief) -> Run {

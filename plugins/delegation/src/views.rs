@@ -52,6 +52,14 @@ pub fn cost(dollars: f64) -> Span {
     span(if dollars > 0.0 { format!(" ${dollars:.3}") } else { String::new() }).color("warning")
 }
 
+pub fn total_cost(runs: &[Run]) -> Span {
+    cost(runs.iter().map(|run| run.cost).sum())
+}
+
+pub fn hint() -> Span {
+    span(" · /agents opens one").color("dim")
+}
+
 pub fn plural(count: u32, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -183,6 +191,11 @@ pub fn details(runs: &[Run]) -> pihost_sdk::Value {
     json!({ "runs": runs.iter().map(|run| run.abridged(EXPANDED_CHARS / runs.len())).collect::<Vec<_>>() })
 }
 
+/// A tool's result, which is an error unless every run is done.
+pub fn output(text: String, runs: &[Run]) -> Result<Output> {
+    Output { is_error: !runs.iter().all(Run::is_done), ..Output::text(text) }.with_details(&details(runs))
+}
+
 /// Draws a tool's call under `heading`: a row for each run, and after Ctrl+O its task, calls, answer and usage.
 pub fn transcript(heading: View, output: Option<Output>) -> Rendering {
     let Some(output) = output else { return heading.into() };
@@ -199,7 +212,8 @@ pub fn transcript(heading: View, output: Option<Output>) -> Rendering {
 
 /// A call's first row: the tool, whom it asks, and the task.
 pub fn heading(tool: &str, subject: &str, task: &str) -> View {
-    line([span(format!("{tool} ")).bold(), span(subject).color("accent"), span(format!("  {}", first_line(task)))])
+    let subject = if subject.is_empty() { String::new() } else { format!("{subject}  ") };
+    line([span(format!("{tool} ")).bold(), span(subject).color("accent"), span(first_line(task))])
 }
 
 /// Shows the model and `label`, the folder and branch, the cost with children's, and the context meter.

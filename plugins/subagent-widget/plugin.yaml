@@ -1,0 +1,7 @@
+name: subagent-widget
+version: 0.1.0
+description: Runs child agents in the background, with /sub.
+capabilities:
+  agents: true
+  tools: true
+  steer: true

@@ -4,6 +4,7 @@ mod dialogs;
 mod form;
 mod question;
 
+use pihost_sdk::task::Turns;
 use pihost_sdk::tools::{Output, Tool};
 use pihost_sdk::ui::{self, Overlay};
 use pihost_sdk::view::{View, column, line, span, text};
@@ -25,10 +26,14 @@ struct Arguments {
 }
 
 fn init() -> Result {
-    Tool::new(TOOL, DESCRIPTION)
-        .parameters(include_str!("parameters.json").parse()?)
-        .sequential()
-        .add(async |Arguments { questions }, _| ask(&questions).await)?;
+    // Several agents may ask at once, and a second form would cover the one being filled in.
+    let turns = Turns::default();
+    Tool::new(TOOL, DESCRIPTION).parameters(include_str!("parameters.json").parse()?).sequential().add(
+        async move |Arguments { questions }, _| {
+            let _turn = turns.wait().await;
+            ask(&questions).await
+        },
+    )?;
     ui::on_render_tool(TOOL, |arguments, output| Ok(draw(&arguments, output)))?;
     Ok(())
 }

@@ -147,6 +147,9 @@ impl Run {
             context_window: self.context_window,
             ..
         } = report;
+        if self.text.trim().is_empty() {
+            self.text.clear();
+        }
     }
 }
 

@@ -138,8 +138,9 @@ fn card(run: &Run, width: usize) -> View {
     border(title(&run.agent), [spread(state(run, ""), figures), line(first_line(&run.task))])
 }
 
-fn chip(run: &Run) -> View {
-    row([line([mark(run.status), name(run), span(" ")]), clock(run), line(cost(run.cost))])
+fn chip(run: &Run, width: usize) -> View {
+    let spent = cost(if width >= 25 { run.cost } else { 0.0 });
+    row([line([mark(run.status), name(run), span(" ")]), clock(run), line(spent)])
 }
 
 /// Everyone in a fixed place: as cards where there is room, and else as one line each. Beneath is a full row for each
@@ -153,7 +154,7 @@ pub fn grid(runs: &[Run], columns: Option<u8>) -> View {
     let arrange = |cell: &dyn Fn(&Run) -> View| pihost_sdk::view::grid(columns as u8, runs.iter().map(cell));
     let (places, used) = match rows {
         _ if rows * CARD_ROWS < room => (arrange(&|run| card(run, width / columns)), rows * CARD_ROWS),
-        _ if rows < room => (arrange(&chip), rows),
+        _ if rows < room => (arrange(&|run| chip(run, width / columns)), rows),
         _ => return list(runs, room),
     };
     let has_tasks = used > rows && busy.len() <= room - used;

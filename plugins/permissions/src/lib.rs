@@ -9,6 +9,7 @@ use guard_rules::paths::Places;
 use guard_rules::{foreign, yaml};
 use pihost_sdk::guard::{self, Question, ToolCall, Verdict};
 use pihost_sdk::session::{self, Moment};
+use pihost_sdk::task::Turns;
 use pihost_sdk::{Result, Shared, Value, commands, runtime, ui};
 
 use crate::approvals::Approvals;
@@ -37,7 +38,8 @@ fn init() -> Result {
     let approvals = Approvals::load(&places.project)?;
     let state = Shared::new(State { places, rules, approvals, has_ui: about.has_ui });
 
-    guard::on_tool_call(async move |call| judge(state, call).await)?;
+    let turns = Turns::default();
+    guard::on_tool_call(async move |call| judge(state, turns, call).await)?;
     session::on(Moment::SessionStart, async move |_| {
         state.update(|state| state.approvals.forget_session());
         Ok(())
@@ -54,15 +56,21 @@ fn init() -> Result {
     Ok(())
 }
 
-async fn judge(state: Shared<State>, call: ToolCall) -> Result<Verdict> {
+async fn judge(state: Shared<State>, turns: Turns, call: ToolCall) -> Result<Verdict> {
     let (tool, arguments) = (call.tool.as_str(), call.arguments.parse::<Value>()?);
-    let (decision, has_ui) = state.with(|State { places, rules, approvals, has_ui }| {
-        let described = foreign::describe(tool, &arguments, call.effects, places);
-        (
-            Call { tool, effects: &described.effects, script: &described.script, places, rules, approvals }.decide(),
-            *has_ui,
-        )
-    });
+    let decide = || {
+        state.with(|State { places, rules, approvals, .. }| {
+            let described = foreign::describe(tool, &arguments, call.effects.clone(), places);
+            Call { tool, effects: &described.effects, script: &described.script, places, rules, approvals }.decide()
+        })
+    };
+    let (mut decision, has_ui) = (decide(), state.with(|state| state.has_ui));
+    // Agents that ask at once take turns, so that each preview is beside its own question. An answer may settle the next.
+    let _turn;
+    if matches!(decision, Decision::Ask { offer: Some(_), .. }) {
+        _turn = turns.wait().await;
+        decision = decide();
+    }
     let (reason, offer) = match decision {
         Decision::Allow => return Ok(Verdict::Allow),
         Decision::Deny(why) => return Ok(Verdict::block(format!("permissions: {why}. Do not try another way."))),

@@ -2,14 +2,15 @@
 //!
 //! Wakers are the standard ones, so combinators and channels from crates such as `futures` work too.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
-use crate::{Result, ui};
+use crate::{Result, Shared, ui};
 
 pub(crate) type Work = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -75,6 +76,38 @@ pub async fn join_all<F: Future>(futures: impl IntoIterator<Item = F>) -> Vec<F:
     .await
 }
 
+/// Has tasks take turns at something that only one can use, such as a form, when several agents call at once.
+#[derive(Clone, Copy, Default)]
+pub struct Turns(Shared<VecDeque<Rc<Cell<Option<Waker>>>>>);
+
+/// A place in the queue. Dropping it lets the next task go.
+#[must_use = "the turn ends when this is dropped"]
+pub struct Turn(Turns, Rc<Cell<Option<Waker>>>);
+
+impl Turns {
+    /// Waits until every task that asked earlier has dropped its turn.
+    pub async fn wait(self) -> Turn {
+        let turn = Turn(self, Rc::default());
+        self.0.update(|queue| queue.push_back(turn.1.clone()));
+        poll_fn(|context| {
+            turn.1.set(Some(context.waker().clone()));
+            if self.0.with(|queue| Rc::ptr_eq(&queue[0], &turn.1)) { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        turn
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let next = self.0.0.update(|queue| {
+            queue.retain(|place| !Rc::ptr_eq(place, &self.1));
+            queue.front()?.take()
+        });
+        next.into_iter().for_each(Waker::wake);
+    }
+}
+
 /// Shows an error that has no request to go back to.
 pub(crate) fn report(result: Result) {
     if let Err(error) = result {
@@ -111,10 +144,8 @@ pub(crate) fn run_ready() {
 #[cfg(test)]
 mod tests {
     use std::future::pending;
-    use std::rc::Rc;
 
     use super::*;
-    use crate::Shared;
 
     async fn take_turns(turns: u32) -> u32 {
         let mut left = turns;
@@ -157,6 +188,24 @@ mod tests {
             assert_eq!(Rc::strong_count(&alive), if from_inside { 1 } else { 2 });
             task.abort();
             assert_eq!(Rc::strong_count(&alive), 1);
+        }
+    }
+
+    #[test]
+    fn turns_go_in_order_and_pass_over_a_task_that_gave_up() {
+        let (turns, served) = (Turns::default(), Shared::new(Vec::new()));
+        let tasks = [0, 1, 2].map(|number| {
+            start(Box::pin(async move {
+                let _turn = turns.wait().await;
+                served.update(|served| served.push(number));
+                pending::<()>().await;
+            }))
+        });
+        for (aborted, expected) in [(1, vec![0]), (0, vec![0, 2])] {
+            run_ready();
+            tasks[aborted].abort();
+            run_ready();
+            assert_eq!(served.get(), expected);
         }
     }
 

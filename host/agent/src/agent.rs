@@ -142,6 +142,7 @@ pub struct Shared {
     pub(crate) registry: SharedRegistry,
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) applied: Mutex<Applied>,
+    pub(crate) user_commands_running: tokio::sync::RwLock<()>,
     pub(crate) reveals: Mutex<Vec<Reveal>>,
     /// One question from a guard is up at a time, so that its clock runs only while it can be seen.
     pub(crate) approvals: tokio::sync::Mutex<()>,
@@ -195,7 +196,8 @@ impl Agent {
             registry,
             provider,
             applied: Mutex::default(),
-            reveals: Mutex::new(configuration.settings.pihost.reveal.clone()),
+            user_commands_running: tokio::sync::RwLock::default(),
+            reveals: Mutex::default(),
             approvals: tokio::sync::Mutex::default(),
             offers: Mutex::new(Offers { built_in_tools: tools::built_in(), selection: tools, ..Offers::default() }),
             hooks: OnceLock::new(),

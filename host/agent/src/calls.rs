@@ -195,12 +195,12 @@ impl Agent {
             let _turn = self.approvals.lock().await;
             let dialog =
                 Dialog::new(None, &title, Form::Confirm(format!("{call}\n{reasons}"))).within(Some(APPROVAL_TIMEOUT));
-            let (deadline, answer) = (dialog.deadline, self.screen.ask(dialog).await);
+            let answer = self.screen.hear(dialog).await;
             // Escape means here what it means everywhere else in a run.
-            if answer.is_none() && self.screen.is_attended() && Some(Instant::now()) < deadline {
+            if answer == Some(None) {
                 self.main().abort();
             }
-            if answer.as_deref() != Some("yes") {
+            if answer.flatten().as_deref() != Some("yes") {
                 blocks.extend(questions.iter().map(|question| question.if_refused.clone()));
             }
         }

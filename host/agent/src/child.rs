@@ -182,7 +182,12 @@ impl Agent {
         let (own, settings) = (self.model(), self.settings());
         match wanted.map(|wanted| settings.pihost.agents.tiers.get(wanted).map_or(wanted, String::as_str)) {
             Some(tier @ ("fast" | "strongest")) => {
-                Ok((self.registry().of_tier(&own.provider, tier).unwrap_or(own), None))
+                // Price stands in for strength, since the parent may be on a better model than the provider's usual one.
+                let listed = self.registry().of_tier(&own.provider, tier);
+                Ok((
+                    listed.filter(|listed| tier == "fast" || listed.cost.output >= own.cost.output).unwrap_or(own),
+                    None,
+                ))
             }
             Some(pattern) => self.find_model(pattern),
             None => Ok((own, None)),
@@ -223,7 +228,11 @@ impl Child {
         let could_write = |tool: &ToolEntry| {
             ["edit", "write"].contains(&&*tool.spec.name) || tool.owner.is_some() && is_built_in_tool(&tool.spec.name)
         };
-        let is_given = |tool: &Arc<ToolEntry>| self.tools.contains(&tool.spec.name) && offers.permits(&tool.spec.name);
+        let is_given = |tool: &Arc<ToolEntry>| {
+            self.tools.contains(&tool.spec.name)
+                && offers.permits(&tool.spec.name)
+                && offers.selection.leaves_to_children(tool)
+        };
         offers.all_tools().into_iter().filter(|tool| is_given(tool) && !(is_read_only && could_write(tool))).collect()
     }
 

@@ -81,6 +81,7 @@ impl Agent {
                 resources.templates.into_iter().rev().map(|template| offers.templates.add_first(template) as _),
             );
         }
+        self.reveals.lock().clone_from(&settings.pihost.reveal);
         self.screen.read().theme_files = resources.theme_files;
         *self.applied.lock() =
             Applied { settings: settings.into(), prompt: prompt.into(), overrides, _tickets: tickets };

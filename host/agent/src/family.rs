@@ -131,7 +131,11 @@ impl Agent {
         let Some(child) = &self.child else { return Ok(None) };
         let (limits, family) = (&self.settings().pihost.agents, &self.family);
         let most = child.max_turns.unwrap_or(u32::MAX).min(limits.max_turns);
-        ensure!(child.report.borrow().turns < most, "it reached its limit of {most} turns");
+        ensure!(
+            child.report.borrow().turns < most,
+            "it reached its limit of {most} turn{}",
+            if most == 1 { "" } else { "s" }
+        );
         let requests =
             family.requests.get_or_init(|| Semaphore::new(limits.max_requests.clamp(1, Semaphore::MAX_PERMITS)).into());
         loop {

@@ -65,10 +65,7 @@ pub(crate) struct Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let quiet = std::mem::take(&mut self.agent.state.lock().queues.quiet);
-        if let Err(error) = quiet.into_iter().try_for_each(|message| self.agent.record(message).map(drop)) {
-            self.agent.notify(Level::Error, format!("{error:#}"));
-        }
+        self.agent.record_quiet();
         self.agent.running.send_replace(None);
         if !self.parked && !self.cancel.is_cancelled() {
             self.agent.start_if_waiting();
@@ -157,14 +154,30 @@ impl Agent {
     }
 
     /// Empties the queues of steering and of follow-ups, and gives back the user's messages in each.
+    ///
+    /// The others, such as a child's answer, still join the conversation, but cause no request.
     pub fn clear_queues(&self) -> [Vec<Message>; 2] {
         let taken = {
-            let Queues { steering, follow_up, .. } = &mut self.state.lock().queues;
-            [steering, follow_up]
-                .map(|queue| queue.drain(..).filter(|message| matches!(message, Message::User(_))).collect())
+            let Queues { steering, follow_up, quiet, .. } = &mut self.state.lock().queues;
+            [steering, follow_up].map(|queue| {
+                let (own, others): (Vec<_>, Vec<_>) =
+                    queue.drain(..).partition(|message| matches!(message, Message::User(_)));
+                quiet.extend(others);
+                own
+            })
         };
         self.announce_queues();
+        if self.is_idle() {
+            self.record_quiet();
+        }
         taken
+    }
+
+    pub(crate) fn record_quiet(&self) {
+        let quiet = std::mem::take(&mut self.state.lock().queues.quiet);
+        if let Err(error) = quiet.into_iter().try_for_each(|message| self.record(message).map(drop)) {
+            self.notify(Level::Error, format!("{error:#}"));
+        }
     }
 
     pub fn queued_count(&self) -> usize {

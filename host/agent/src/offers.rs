@@ -98,11 +98,18 @@ impl ToolSelection {
         !is_listed(&self.excluded, name) && self.only.as_ref().is_none_or(|only| is_listed(only, name))
     }
 
-    fn starts_active(&self, tool: &ToolEntry) -> bool {
-        let name = tool.spec.name.as_str();
-        let mut active = tool.owner.is_some() || DEFAULT_TOOLS.contains(&name);
+    /// A child may have what the user has left on. With `read`, that includes the search tools that are off by default.
+    pub(crate) fn leaves_to_children(&self, tool: &ToolEntry) -> bool {
+        let (name, is_built_in) = (tool.spec.name.as_str(), tool.owner.is_none());
+        let is_removed = || self.defaults.iter().flatten().any(|entry| entry.strip_prefix('-') == Some(name));
+        self.starts_active(name, is_built_in)
+            || is_built_in && !DEFAULT_TOOLS.contains(&name) && self.starts_active("read", true) && !is_removed()
+    }
+
+    fn starts_active(&self, name: &str, is_built_in: bool) -> bool {
+        let mut active = !is_built_in || DEFAULT_TOOLS.contains(&name);
         for list in &self.defaults {
-            if tool.owner.is_none() && (list.is_empty() || list.iter().any(|entry| !entry.starts_with(['+', '-']))) {
+            if is_built_in && (list.is_empty() || list.iter().any(|entry| !entry.starts_with(['+', '-']))) {
                 active = is_listed(list, name);
             }
             let adjustment = list.iter().rfind(|entry| entry.strip_prefix(['+', '-']) == Some(name));
@@ -192,7 +199,7 @@ impl Offers {
                     ToolChoice::Also(names) => is_added |= names.contains(&tool.spec.name),
                 }
             }
-            is_added || exact.unwrap_or_else(|| self.selection.starts_active(tool))
+            is_added || exact.unwrap_or_else(|| self.selection.starts_active(&tool.spec.name, tool.owner.is_none()))
         };
         self.all_tools().into_iter().filter(|tool| is_chosen(tool) && self.permits(&tool.spec.name)).collect()
     }

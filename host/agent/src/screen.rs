@@ -169,6 +169,11 @@ impl Screen {
 
     /// Waits for the user's answer. Dropping the future takes the dialog away.
     pub async fn ask(&self, dialog: Dialog) -> Option<String> {
+        self.hear(dialog).await.flatten()
+    }
+
+    /// As `ask`, but `Some(None)` tells a dismissal from silence.
+    pub(crate) async fn hear(&self, dialog: Dialog) -> Option<Option<String>> {
         struct Shown<'a>(&'a Screen, Arc<Dialog>);
 
         impl Drop for Shown<'_> {
@@ -187,10 +192,10 @@ impl Screen {
         if let Some(deadline) = shown.1.deadline {
             match tokio::time::timeout_at(deadline.into(), &mut answer).await {
                 Err(_) if shown.1.expiry().is_none() => {}
-                timely => return timely.ok()?.ok()?,
+                timely => return timely.ok()?.ok(),
             }
         }
-        answer.await.ok()?
+        answer.await.ok()
     }
 }
 

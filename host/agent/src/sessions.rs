@@ -86,6 +86,9 @@ impl Agent {
         claim.parked = true;
         // Their last costs belong to the session that started them.
         self.family.settled().await;
+        if reason != "tree" {
+            self.end_user_commands().await;
+        }
         Ok(claim)
     }
 
@@ -101,8 +104,12 @@ impl Agent {
         if self.queued_count() > 0 {
             self.clear_queues();
         }
+        self.record_quiet();
         *self.session() = session;
-        self.family.start_afresh();
+        // A fork carries its children's conversations on.
+        if reason != "fork" {
+            self.family.start_afresh();
+        }
         self.arrive(reason);
         warnings.into_iter().for_each(|warning| self.notify(Level::Warning, warning));
         Ok(())
@@ -162,8 +169,12 @@ impl Agent {
             self.emit(Event::Reopen(path.into()));
             return Ok(());
         }
-        let create = || Ok((Session::create(self.fresh_header(), Some(path.into())), Vec::new()));
-        self.replace_session("resume", || if path.exists() { Session::open(path, cwd) } else { create() }).await
+        // Opened first, so that a file which cannot be had does not stop the run.
+        let opened = match path.exists() {
+            true => Session::open(path, cwd)?,
+            false => (Session::create(self.fresh_header(), Some(path.into())), Vec::new()),
+        };
+        self.replace_session("resume", || Ok(opened)).await
     }
 
     /// Copies a session file to the shelf, and opens the copy. It keeps its id, and its folder if that is here.
@@ -186,14 +197,19 @@ impl Agent {
 
     /// Starts a session that ends just before the prompt with this id, and gives that prompt.
     pub async fn fork_session(self: &Arc<Self>, id: &str) -> Result<Arc<Message>> {
-        let (parent, prompt) = {
+        let prompt = {
             let session = self.session();
             let entry = session.entries().iter().rfind(|entry| entry.id == id);
             let prompt = entry.map(|entry| session.whole(entry)).transpose()?.flatten();
             let prompt = prompt.filter(|message| matches!(**message, Message::User(_)));
-            (entry.and_then(|entry| entry.parent), prompt.context("Invalid entry ID for forking: it is not a prompt")?)
+            prompt.context("Invalid entry ID for forking: it is not a prompt")?
         };
-        self.replace_session("fork", || self.shelve(self.session().copy_path(parent, self.fresh_header())?)).await?;
+        self.replace_session("fork", || {
+            // Another change may have come first.
+            let session = self.session();
+            self.shelve(session.copy_path(session.entries()[session.position(id)?].parent, self.fresh_header())?)
+        })
+        .await?;
         Ok(prompt)
     }
 
@@ -210,7 +226,7 @@ impl Agent {
     ///
     /// With `summary`, what is left behind is summarised at the destination. It may hold instructions.
     pub async fn navigate(self: &Arc<Self>, id: &str, summary: Option<&str>) -> Result<Option<Arc<Message>>> {
-        let claim = self.claim_for_change("tree").await?;
+        let mut claim = self.claim_for_change("tree").await?;
         let (leaf, prompt, from_id, left) = {
             let session = self.session();
             let (position, entries) = (session.position(id)?, session.entries());
@@ -239,6 +255,8 @@ impl Agent {
                 .append_with(Record::Message(Message::BranchSummary(summary).into()), &json!({"details": done.details}))
         });
         self.arrive("tree");
+        // What was typed during the summary goes to the new branch.
+        claim.parked = saved.is_err();
         saved.map(|()| prompt)
     }
 

@@ -191,7 +191,7 @@ pub enum OutputMode {
 }
 
 impl Args {
-    /// The same run again, on the session at `path`.
+    /// The same run again, on the session at `path`. `--approve` was for the first folder, not for this one.
     pub fn reopening(self, path: Option<&Path>) -> Self {
         let Some(path) = path else { return self };
         let (words, fork, session_id, name, resume, resume_latest, no_session) = Default::default();
@@ -204,6 +204,7 @@ impl Args {
             resume,
             resume_latest,
             no_session,
+            approve: false,
             ..self
         }
     }

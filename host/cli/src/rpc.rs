@@ -4,6 +4,7 @@ mod commands;
 mod tree;
 mod ui;
 
+use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,14 +23,21 @@ use crate::print::Printer;
 const MAX_LINE_BYTES: u64 = 256 << 20;
 /// How long the commands that are still running get, once the client has closed our input.
 const LAST_COMMANDS: Duration = Duration::from_secs(1);
+const SESSION_CHANGES: [&str; 4] = ["new_session", "switch_session", "fork", "clone"];
 
 /// The lines of standard input, each read as JSON. It outlasts an agent, so that none is lost between two.
 #[derive(Clone)]
-pub struct Input(Arc<Mutex<UnboundedReceiver<Result<Value, String>>>>);
+pub struct Input(Arc<Mutex<Lines>>);
+
+struct Lines {
+    unread: UnboundedReceiver<Result<Value, String>>,
+    /// Commands that wait for a change of session, since they are meant for the session after it.
+    held: VecDeque<Value>,
+}
 
 impl Default for Input {
     fn default() -> Self {
-        let (sender, receiver) = mpsc::unbounded_channel();
+        let (sender, unread) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
             let mut stdin = io::stdin().lock();
             loop {
@@ -49,7 +57,7 @@ impl Default for Input {
                 let _ = sender.send(parsed);
             }
         });
-        Self(Arc::new(receiver.into()))
+        Self(Arc::new(Lines { unread, held: VecDeque::new() }.into()))
     }
 }
 
@@ -62,7 +70,17 @@ pub async fn serve(
 ) -> Result<Option<PathBuf>> {
     let (mut lines, mut client, mut running) = (input.0.lock().await, ui::Client::default(), JoinSet::new());
     agent.list_run_messages();
+    let (mut change, mut is_closed) = (None, false);
     loop {
+        while change.is_none()
+            && let Some(command) = lines.held.pop_front()
+        {
+            let is_change = SESSION_CHANGES.iter().any(|name| command["type"] == *name);
+            change = Some(running.spawn(respond(agent.clone(), command))).filter(|_| is_change);
+        }
+        if is_closed && lines.held.is_empty() {
+            break;
+        }
         if events.is_empty() {
             printer.flush()?;
         }
@@ -74,11 +92,12 @@ pub async fn serve(
                 Event::Reopen(path) => return Ok(Some(path)),
                 event => printer.show(event)?,
             },
-            Some(_) = running.join_next() => {}
-            line = lines.recv() => match line {
-                None => break,
+            Some(_) = running.join_next() => change = change.filter(|change| !change.is_finished()),
+            () = async { tokio::time::sleep(LAST_COMMANDS).await }, if is_closed => break,
+            line = lines.unread.recv(), if !is_closed => match line {
+                None => is_closed = true,
                 Some(Ok(reply)) if reply["type"] == "extension_ui_response" => client.answer(&reply),
-                Some(Ok(command)) => _ = running.spawn(respond(agent.clone(), command)),
+                Some(Ok(command)) => lines.held.push_back(command),
                 Some(Err(why)) => agent.emit(response(&json!({"type": "parse"}), Err(format!("Failed to parse command: {why}")))),
             },
         }

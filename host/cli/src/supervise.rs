@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use pihost_agent::{Agent, Event};
 use pihost_plugin::{Options, Package, Plugins};
-use pihost_tui::{Prompt, Start, Terminal};
+use pihost_tui::{HAS_LENT_TERMINAL, Prompt, Start, Terminal};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -80,9 +81,11 @@ impl Launched {
         let [mut hangup, mut interrupt, mut terminate] =
             [signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
         let mut signalled = async || {
+            let interrupted =
+                async { while interrupt.recv().await.is_some() && HAS_LENT_TERMINAL.load(Ordering::Relaxed) {} };
             tokio::select! {
                 _ = hangup.recv() => 129,
-                _ = interrupt.recv() => 130,
+                () = interrupted => 130,
                 _ = terminate.recv() => 143,
             }
         };

@@ -50,7 +50,8 @@ pub struct Plugins {
     pub(crate) loading: Arc<RwLock<()>>,
     pub(crate) own_offers: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     /// The origins that the user has allowed for this run, each with its plugin. It is held while they are asked.
-    pub(crate) sites: tokio::sync::Mutex<Vec<(String, String)>>,
+    pub(crate) sites: Mutex<Vec<(String, String)>>,
+    pub(crate) site_question: tokio::sync::Mutex<()>,
     runtime: OnceLock<Arc<Runtime>>,
 }
 
@@ -61,8 +62,9 @@ impl Plugins {
         options: Options,
         packages: Vec<Arc<Package>>,
     ) -> (Arc<Self>, impl Future<Output = Result<()>> + use<>) {
-        let (all, loading, own_offers, sites, runtime) = Default::default();
-        let plugins = Arc::new(Self { agent: agent.clone(), options, all, loading, own_offers, sites, runtime });
+        let (all, loading, own_offers, sites, site_question, runtime) = Default::default();
+        let plugins =
+            Arc::new(Self { agent: agent.clone(), options, all, loading, own_offers, sites, site_question, runtime });
         agent.set_hooks(plugins.clone());
         plugins.offer_commands();
         let (loader, gate) = (plugins.clone(), plugins.loading.clone().try_write_owned());

@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 pub(crate) struct SessionFile {
@@ -56,6 +56,12 @@ impl SessionFile {
             self.file.as_ref().filter(|_| self.unwritten.is_empty()).and_then(|file| file.metadata().ok())
         {
             self.written = metadata.len();
+            // If the file has been deleted under us, the next flush writes it anew.
+            if metadata.nlink() == 0
+                && let Ok(all) = self.read(&(0..self.written))
+            {
+                *self = Self::planned(self.path.take(), all);
+            }
         }
         let start = self.written + self.unwritten.len() as u64;
         self.unwritten.extend_from_slice(line);

@@ -88,7 +88,8 @@ impl Session {
         let id = std::iter::repeat_with(|| fastrand::u32(..)).find(|id| self.ids.insert(*id)).unwrap_or_default();
         let mut entry = Entry { id: format!("{id:08x}"), parent: self.leaf(), record, place: 0..0, is_abridged: false };
         entry.place = self.file.queue(&entry.line(entry.parent.map(|at| self.entries[at].id.as_str()), extra));
-        let written = if self.file.exists() || entry.message().is_some() { self.flush() } else { Ok(()) };
+        let is_worth_a_file = entry.message().is_some() || matches!(entry.record, Record::Spending { .. });
+        let written = if self.file.exists() || is_worth_a_file { self.flush() } else { Ok(()) };
         let position = self.entries.len();
         self.branch.push(position);
         self.entries.push(entry);

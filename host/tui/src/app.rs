@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -132,12 +133,14 @@ pub async fn run(
             biased;
             input = terminal.next_input(), if held.is_none() => {
                 app.catch_up_with(events);
+                outside::HAS_LENT_TERMINAL.store(false, Ordering::Relaxed);
                 app.input(input?);
                 frame_due = Some(drawn_at);
             }
             Some(job) = jobs.recv() => {
                 app.catch_up_with(events);
                 job(&mut app);
+                app.menu.close_if_stale(&app.editor);
                 app.release_keys(false);
                 frame_due = Some(drawn_at);
             }
@@ -246,6 +249,16 @@ impl App {
         });
     }
 
+    /// As [`Self::spawn`]. What is queued was meant for the conversation as it is, so the user gets it back.
+    pub fn change_session<Work, Then>(&mut self, work: impl FnOnce(Arc<Agent>) -> Work)
+    where
+        Work: Future<Output = Result<Then>> + Send + 'static,
+        Then: FnOnce(&mut App) + Send + 'static,
+    {
+        self.take_back_queued();
+        self.spawn(work);
+    }
+
     pub fn fail(&mut self, error: &anyhow::Error) {
         self.own_transcript().note(Level::Error, format!("{error:#}"));
     }
@@ -257,6 +270,7 @@ impl App {
             self.signals.extend(screen.alert.take().map(|alert| ("9", alert)));
             screen.editor_text.take().into_iter().for_each(|text| self.editor.set(&text));
         }
+        self.menu.close_if_stale(&self.editor);
         self.signals.drain(..).try_for_each(|(code, text)| terminal.command(code, &text))?;
         terminal.draw(|width, height| self.frame(width, height))
     }

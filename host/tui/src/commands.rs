@@ -117,21 +117,19 @@ impl App {
             ("tree", _) => self.open(picker::tree::tree(self)?),
             ("agents", _) => self.open(picker::agents::agents(self)?),
             ("trust", _) => self.open(trust()),
-            ("new", _) => self.spawn(|agent| async move {
+            ("new", _) => self.change_session(|agent| async move {
                 agent.new_session(None).await.map(|()| saying("Started a new session.".into()))
             }),
-            ("clone", _) => {
-                self.spawn(
-                    |agent| async move { agent.clone_session().await.map(|()| saying("This is now a copy.".into())) },
-                )
-            }
+            ("clone", _) => self.change_session(|agent| async move {
+                agent.clone_session().await.map(|()| saying("This is now a copy.".into()))
+            }),
             ("import", path) => {
                 let path = agent
                     .workspace
                     .dirs
                     .places
                     .absolute(&unquoted(&path.context("give the file, as in /import session.jsonl")?));
-                self.spawn(|agent| async move {
+                self.change_session(|agent| async move {
                     agent.import_session(&path).await.map(|()| saying("Imported the session.".into()))
                 });
             }

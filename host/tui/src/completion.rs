@@ -70,6 +70,13 @@ impl Menu {
         self.typed = Self::typed(editor).into();
     }
 
+    /// For when something other than a key may have changed the text.
+    pub fn close_if_stale(&mut self, editor: &Editor) {
+        if Self::typed(editor) != self.typed {
+            self.ignore(editor);
+        }
+    }
+
     pub fn refresh(&mut self, editor: &Editor, agent: &Arc<Agent>, jobs: &Jobs) {
         let typed = Self::typed(editor);
         if typed == self.typed {
@@ -156,6 +163,7 @@ impl Menu {
 
     /// Enter takes the chosen item if it is clearly meant. Gives whether the prompt should then be sent.
     pub fn enter(&mut self, editor: &mut Editor) -> bool {
+        self.close_if_stale(editor);
         let Some(item) = self.items.get(self.selected) else { return true };
         let is_sent = matches!(self.kind, Kind::Command | Kind::Argument) || self.kind == Kind::Word && !self.has_moved;
         if self.has_moved

@@ -24,6 +24,7 @@ mod text;
 mod transcript;
 mod views;
 
+pub use crate::outside::HAS_LENT_TERMINAL;
 pub use app::run;
 pub use bindings::check_keybindings;
 pub use login::{Asker, take_key};

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
@@ -16,6 +17,9 @@ use crate::terminal::clipboard;
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const IMAGE_ENDINGS: [&str; 6] = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"];
 
+/// Set from when the user's editor has the terminal until the next key. Ctrl+C in that time is the editor's.
+pub static HAS_LENT_TERMINAL: AtomicBool = AtomicBool::new(false);
+
 pub fn suspend() -> Result<()> {
     Ok(kill_current_process_group(Signal::TSTP)?)
 }
@@ -24,6 +28,7 @@ pub fn suspend() -> Result<()> {
 pub async fn edit(app: &mut App) {
     let named = app.agent.settings().external_editor.clone().into_iter().chain(["VISUAL", "EDITOR"].map(variable));
     let command = named.into_iter().find(|command| !command.trim().is_empty()).unwrap_or("nano".into());
+    HAS_LENT_TERMINAL.store(true, Ordering::Relaxed);
     match run_editor(&command, &app.editor.text_to_edit()).await {
         Ok(text) => app.editor.set(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n'])),
         Err(error) => app.fail(&error.context("the draft is as it was")),

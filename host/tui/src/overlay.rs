@@ -15,6 +15,7 @@ const MIN_LIST_ROWS: usize = 3;
 
 #[derive(Default)]
 pub struct OpenOverlay {
+    overlay: Weak<Overlay>,
     /// The id of the view's field, and what has been typed into it.
     field: Option<(String, Editor)>,
     view: Weak<View>,
@@ -26,7 +27,10 @@ pub struct OpenOverlay {
 }
 
 impl OpenOverlay {
-    fn catch_up(&mut self, overlay: &Overlay) -> Arc<View> {
+    fn catch_up(&mut self, overlay: &Arc<Overlay>) -> Arc<View> {
+        if !self.overlay.ptr_eq(&Arc::downgrade(overlay)) {
+            *self = Self { overlay: Arc::downgrade(overlay), ..Self::default() };
+        }
         let view = overlay.view.lock().clone();
         let wanted = view
             .find(&|element| if let Element::Field { id, initial, .. } = element { Some((id, initial)) } else { None });
@@ -35,7 +39,7 @@ impl OpenOverlay {
         view
     }
 
-    pub fn key(&mut self, key: String, overlay: &Overlay, keys: &Bindings) {
+    pub fn key(&mut self, key: String, overlay: &Arc<Overlay>, keys: &Bindings) {
         let view = self.catch_up(overlay);
         let is_text = view
             .find(&|element| matches!(element, Element::Items { .. } | Element::Field { .. }).then_some(()))
@@ -53,13 +57,13 @@ impl OpenOverlay {
         (overlay.on_key)(key, self.field.as_ref().map(|(_, editor)| editor.prompt().text));
     }
 
-    pub fn paste(&mut self, text: &str, overlay: &Overlay) {
+    pub fn paste(&mut self, text: &str, overlay: &Arc<Overlay>) {
         self.catch_up(overlay);
         self.field.iter_mut().for_each(|(_, editor)| editor.paste_line(text));
     }
 
     /// At most `height` rows, in a frame that names the plugin.
-    pub fn rows(&mut self, overlay: &Overlay, width: usize, height: usize, pen: &Pen) -> Vec<Row> {
+    pub fn rows(&mut self, overlay: &Arc<Overlay>, width: usize, height: usize, pen: &Pen) -> Vec<Row> {
         let view = self.catch_up(overlay);
         if !std::mem::replace(&mut self.view, Arc::downgrade(&view)).ptr_eq(&self.view) && !view.is_animated() {
             let is_text = view.find(&|element| matches!(element, Element::Items { .. }).then_some(())).is_none();

@@ -153,6 +153,7 @@ impl Agent {
     ) -> Result<BashExecution> {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let (_hold, number, mut capture) = (self.hold(), COUNT.fetch_add(1, Ordering::Relaxed), Capture::default());
+        let _running = self.user_commands_running.read().await;
         let cancel = &self.state.lock().user_commands.clone();
         let process = self.workspace.spawner.spawn(&launch(command, self)).await?;
         let blank = BashExecution { command: command.into(), exclude_from_context, ..BashExecution::default() };
@@ -175,6 +176,12 @@ impl Agent {
         self.emit(Event::UserCommand { number, run: run.clone(), is_finished: true });
         self.enqueue(Message::BashExecution(run.clone()), Delivery::Quiet)?;
         if let Ending::Failed(error) = ending { Err(error.into()) } else { Ok(run) }
+    }
+
+    /// Aborts them, and waits until each has handed in its output.
+    pub(crate) async fn end_user_commands(&self) {
+        self.abort_user_commands();
+        drop(self.user_commands_running.write().await);
     }
 
     pub fn abort_user_commands(&self) {

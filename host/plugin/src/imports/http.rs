@@ -55,8 +55,11 @@ async fn client_for(url: &Url, plugin: &Plugin, plugins: &Plugins) -> Result<req
     if url.domain().is_none_or(|name| name == "localhost") {
         http.public_client(url).await.map_err(|why| deny(&why))?;
     }
-    let (mut allowed, site) = (plugins.sites.lock().await, (origin.clone(), plugin.name().to_owned()));
-    if !allowed.contains(&site) {
+    let site = (origin.clone(), plugin.name().to_owned());
+    let is_allowed = || plugins.sites.lock().contains(&site);
+    // One question at a time, since its answer may settle the next.
+    let turn = if is_allowed() { None } else { Some(plugins.site_question.lock().await) };
+    if !is_allowed() {
         let question = format!("Let the plugin {} fetch from {origin}?\n{url}", plugin.name());
         match agent
             .screen
@@ -68,11 +71,11 @@ async fn client_for(url: &Url, plugin: &Plugin, plugins: &Plugins) -> Result<req
                 return Err(deny("Nobody is there to ask. The user can list it in pihost.sites, in settings.json."));
             }
             Some(answer) if answer == CHOICES[1] => {}
-            Some(answer) if answer == CHOICES[2] => allowed.push(site),
+            Some(answer) if answer == CHOICES[2] => plugins.sites.lock().push(site),
             _ => return Err(deny("The user refused.")),
         }
     }
-    drop(allowed);
+    drop(turn);
     http.public_client(url).await.map_err(|why| deny(&why))
 }
 

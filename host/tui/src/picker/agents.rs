@@ -28,7 +28,11 @@ fn item(member: &Member) -> Item {
         ..Item::new(
             &member.id,
             doing.unwrap_or(&member.prompt),
-            format!("{} calls  ${:.3}", report.tool_calls, report.usage.cost.total),
+            format!(
+                "{}  ${:.3}",
+                crate::text::counted(report.tool_calls as usize, "call", "calls"),
+                report.usage.cost.total
+            ),
         )
     }
 }

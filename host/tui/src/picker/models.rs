@@ -88,10 +88,11 @@ pub fn scope() -> Picker {
                 (Picked::Action("app.models.reorderUp"), Some(at @ 1..)) => scope.swap(at, at - 1),
                 (Picked::Action("app.models.reorderDown"), Some(at)) if at + 1 < scope.len() => scope.swap(at, at + 1),
                 (Picked::Action("app.models.save"), _) => {
-                    agent.save_setting(
-                        "enabledModels",
-                        if scope.is_empty() { Value::Null } else { json!(patterns(&scope)) },
-                    )?;
+                    // Pi shares the file, and may have models that we lack.
+                    let mut saved = patterns(&scope);
+                    let is_foreign = |pattern: &&String| agent.registry().matching(pattern).is_empty();
+                    saved.extend(agent.settings().enabled_models.iter().filter(is_foreign).cloned());
+                    agent.save_setting("enabledModels", if saved.is_empty() { Value::Null } else { json!(saved) })?;
                     list.message = "Saved.".into();
                 }
                 _ => {}

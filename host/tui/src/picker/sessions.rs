@@ -137,9 +137,9 @@ pub fn resume(app: &App, is_opening: bool) -> Result<Picker> {
             (Picked::Move, _) => return Ok(Flow::Stay),
             (Picked::Cancel, _) if is_opening => app.next = Next::Quit,
             (Picked::Confirm, Some(listing)) => {
-                app.spawn(
-                    |agent| async move { agent.open_session(&listing.path).await.map(|()| App::send_first_prompts) },
-                );
+                app.change_session(|agent| async move {
+                    agent.open_session(&listing.path).await.map(|()| App::send_first_prompts)
+                });
                 return Ok(Flow::Close);
             }
             (Picked::Action("tui.input.tab"), _) => {
@@ -172,7 +172,7 @@ pub fn fork(app: &App) -> Result<Picker> {
     list.choose(&last);
     Ok(Picker::new(list, |app, list, picked| {
         let (Picked::Confirm, Some(id)) = (picked, list.chosen()) else { return Ok(Flow::Stay) };
-        app.spawn(|agent| async move {
+        app.change_session(|agent| async move {
             let prompt = agent.fork_session(&id).await?;
             agent.notify(pihost_agent::Level::Info, "Forked into a new session.");
             Ok(move |app: &mut App| app.editor.put_first((&*prompt).into()))

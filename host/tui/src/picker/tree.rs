@@ -210,13 +210,16 @@ fn go(app: &mut App, id: String, summary: Option<String>) -> Result<Flow> {
     if summary.is_some() {
         app.set_activity("Summarising the branch", None);
     }
-    app.spawn(|agent| async move {
+    app.change_session(|agent| async move {
         let moved = agent.navigate(&id, summary.as_deref()).await;
         Ok(move |app: &mut App| {
             app.activity = app.activity.take().filter(|_| !app.agent.is_idle());
             match moved {
                 Ok(prompt) => prompt.into_iter().for_each(|prompt| app.editor.put_first((&*prompt).into())),
-                Err(error) => app.fail(&error),
+                Err(error) => {
+                    app.fail(&error);
+                    app.take_back_queued();
+                }
             }
         })
     });

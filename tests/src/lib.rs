@@ -4,6 +4,7 @@
 //! `PIHOST` names the binary to test. Without it, the debug binary is built.
 
 mod agent;
+mod cast;
 mod feed;
 mod project;
 mod pty;
@@ -17,6 +18,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use agent::Agent;
+pub use cast::Gate;
 pub use feed::Feed;
 pub use project::{Project, Run, json_lines};
 pub use pty::Pty;

@@ -132,6 +132,7 @@ impl Project {
     pub fn session_files(&self) -> Vec<PathBuf> {
         let listed = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
         let mut files: Vec<_> = listed(self.agent_dir.join("sessions")).flat_map(listed).collect();
+        files.retain(|file| !file.ends_with("children"));
         files.sort_by_key(|file| file.file_name().unwrap().to_owned());
         files
     }

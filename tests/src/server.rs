@@ -130,10 +130,13 @@ impl Reply {
     }
 }
 
+type Router = Box<dyn FnMut(&Request) -> Option<Reply> + Send>;
+
 #[derive(Default)]
 struct Books {
     script: VecDeque<Reply>,
     requests: Vec<Request>,
+    router: Option<Router>,
 }
 
 pub struct Server {
@@ -158,6 +161,11 @@ impl Server {
     /// Adds replies to the script. A request past its end gets status 400.
     pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
         self.books.lock().unwrap().script.extend(replies);
+    }
+
+    /// Offers each request to `router` first. One that it leaves takes the script's next reply.
+    pub fn route(&self, router: impl FnMut(&Request) -> Option<Reply> + Send + 'static) {
+        self.books.lock().unwrap().router = Some(Box::new(router));
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -200,8 +208,12 @@ fn serve(mut connection: TcpStream, books: &Mutex<Books>) -> io::Result<()> {
         let (text, body) = (String::from_utf8_lossy(&bytes).into(), serde_json::from_slice(&bytes).unwrap_or_default());
         let reply = {
             let mut books = books.lock().unwrap();
-            books.requests.push(Request { method, path, headers, text, body, arrived: Instant::now() });
-            books.script.pop_front().unwrap_or_else(|| Reply::raw(400, "the script has no more replies"))
+            let request = Request { method, path, headers, text, body, arrived: Instant::now() };
+            let routed = books.router.as_mut().and_then(|router| router(&request));
+            books.requests.push(request);
+            routed
+                .or_else(|| books.script.pop_front())
+                .unwrap_or_else(|| Reply::raw(400, "the script has no more replies"))
         };
         reply.on_arrival.iter().for_each(|action| action());
 

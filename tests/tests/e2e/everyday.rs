@@ -20,11 +20,11 @@ const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
 
 /// A project with these bundled plugins and no others.
-fn using(plugins: &[&str]) -> Hosted {
+pub fn using(plugins: &[&str]) -> Hosted {
     plugins.iter().fold(Hosted::empty(), |hosted, name| hosted.flags(&["--plugin", name]))
 }
 
-fn terminal(hosted: &Hosted, arguments: &[&str]) -> Pty {
+pub fn terminal(hosted: &Hosted, arguments: &[&str]) -> Pty {
     Pty::start(hosted.command(arguments), 100, 40)
 }
 
@@ -36,19 +36,19 @@ fn one_turn(hosted: &Hosted, arguments: &[&str]) -> (Request, Run) {
     (hosted.server.last(), run)
 }
 
-fn system_prompt(request: &Request) -> String {
+pub fn system_prompt(request: &Request) -> String {
     request.said_by("system").concat()
 }
 
 /// Waits for one row that holds all the parts.
 #[track_caller]
-fn wait_for_row(tui: &Pty, parts: &[&str]) -> String {
+pub fn wait_for_row(tui: &Pty, parts: &[&str]) -> String {
     let holds_all = |row: &str| parts.iter().all(|part| row.replace('\u{a0}', " ").contains(part));
     tui.wait_for_screen(&format!("a row with {parts:?}"), |screen| screen.lines().any(holds_all))
 }
 
 /// Copies a folder of the third-party samples into the project. `None` if the test must be skipped.
-fn copy_sample(project: &Project, folder: &str, to: &str) -> Option<()> {
+pub fn copy_sample(project: &Project, folder: &str, to: &str) -> Option<()> {
     let from = sample(&format!("pi-vs-cc/{folder}"))?;
     std::fs::create_dir_all(project.path(to)).unwrap();
     Run::of(project.program("cp").arg("-R").arg(from.join(".")).arg(project.path(to))).ok();

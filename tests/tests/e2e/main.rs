@@ -3,6 +3,7 @@
 mod authoring;
 mod bash_tool;
 mod capabilities;
+mod children;
 mod command_line;
 mod confinement;
 mod contract;

@@ -102,3 +102,41 @@ fn one_that_a_new_session_cut_off_stays_with_the_old_and_can_be_continued_there(
     assert_has!(history(&hosted, "Again").0.concat(), "Slow");
     assert_eq!(hosted.server.mains().len(), 2);
 }
+
+#[test]
+fn a_queued_answer_outlasts_taking_prompts_back_and_a_failed_run() {
+    let (hosted, child, parent) = (using(&["subagent-widget"]), Gate::default(), Gate::default());
+    hosted.server.cast([("Count", vec![child.hold(say("Three carts"))])]);
+    hosted.server.script([parent.hold(Reply::raw(400, "model on fire")), say("Noted"), say("Noted")]);
+    let tui = terminal(&hosted, &[]);
+    tui.submit("/sub Count");
+    tui.wait_for("● Subagent #1");
+    tui.submit("slow");
+    wait_until("the parent's request is made", || hosted.server.mains().len() == 1);
+    child.open();
+    tui.wait_until_gone("● Subagent #1");
+    tui.submit("queued words");
+    tui.wait_for("Steering: queued words");
+    tui.send("\x1b[1;3A");
+    tui.wait_until_gone("Steering:");
+    parent.open();
+    tui.wait_for("model on fire");
+    tui.submit("again");
+    wait_until("the parent is told", || {
+        hosted.server.mains().iter().any(|request| request.text.contains("Three carts"))
+    });
+}
+
+#[test]
+fn a_child_that_was_the_sessions_only_act_can_be_continued_after_quitting() {
+    let hosted = using(&["subagent-widget"]);
+    hosted.server.cast([("Slow", vec![bash("echo begun"), stalled("Halfway")]), ("Again", vec![say("Done now")])]);
+    hosted.server.script([say("Noted")]);
+    let mut tui = terminal(&hosted, &[]);
+    tui.submit("/sub Slow");
+    wait_until("the child has its first result", || hosted.server.cued("Slow").len() == 2);
+    tui.submit("/quit");
+    tui.exit_code();
+    hosted.prompts(&["-c", "/subcont 1 Again"]).ok();
+    assert_eq!(history(&hosted, "Again").0, ["Slow", "Again"]);
+}

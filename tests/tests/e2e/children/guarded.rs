@@ -151,3 +151,14 @@ fn childrens_own_questions_have_their_names_on_them_and_come_one_at_a_time() {
     assert_lacks!(results_of(&hosted, "Cut")[0], "teal");
     assert_has!(results_of(&hosted, "Cut")[0], "a metre");
 }
+
+#[test]
+fn a_built_in_tool_that_the_user_switched_off_is_off_for_children_too() {
+    for (flag, left) in [("--tools=-bash,-write,-edit", &READING[..]), ("--no-builtin-tools", &[])] {
+        let hosted = using(&["subagent"]).flags(&[flag]);
+        hosted.server.cast([("Write", vec![bash("touch new.txt"), say("Tried")])]);
+        hosted.tool("subagent", job("builder", "Write"));
+        assert_eq!(hosted.server.cued("Write")[0].tool_names(), left);
+        assert!(!hosted.path("new.txt").exists());
+    }
+}

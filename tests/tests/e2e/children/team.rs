@@ -73,16 +73,18 @@ fn the_team_and_its_members_memories_survive_a_resume_but_not_a_new_session() {
 
 #[test]
 fn a_members_memory_follows_a_fork() {
-    let hosted = using(&["agent-team"]);
-    hosted.server.cast(["One", "Two", "Other"].map(|cue| (cue, vec![say("Yes")])));
-    hosted.server.script(["One", "Two", "Other"].into_iter().flat_map(|task| [dispatch("scout", task), say("ok")]));
-    let mut rpc = Rpc::start(hosted.command(&[]));
-    rpc.ask("first");
-    rpc.ask("second");
-    let second = rpc.get("get_fork_messages")["messages"][1]["entryId"].clone();
-    rpc.call("fork", json!({"entryId": second}));
-    rpc.ask("instead");
-    assert_eq!(history(&hosted, "Other").0, ["One", "Other"]);
+    for flags in [&[][..], &["--no-session"]] {
+        let hosted = using(&["agent-team"]).flags(flags);
+        hosted.server.cast(["One", "Two", "Other"].map(|cue| (cue, vec![say("Yes")])));
+        hosted.server.script(["One", "Two", "Other"].into_iter().flat_map(|task| [dispatch("scout", task), say("ok")]));
+        let mut rpc = Rpc::start(hosted.command(&[]));
+        rpc.ask("first");
+        rpc.ask("second");
+        let second = rpc.get("get_fork_messages")["messages"][1]["entryId"].clone();
+        rpc.call("fork", json!({"entryId": second}));
+        rpc.ask("instead");
+        assert_eq!(history(&hosted, "Other").0, ["One", "Other"]);
+    }
 }
 
 #[test]

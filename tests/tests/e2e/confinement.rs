@@ -246,7 +246,15 @@ fn a_suite_that_loads_the_secret_runs_after_one_approval() {
     tui.wait_for("finished");
     assert_eq!(project.server.results()[0], "loaded 22\n");
     assert_kept(&project);
-    assert_eq!(project.tool_with(&[], "bash", plain), "loaded 22\n");
+    assert_eq!(project.tool_with(&[], "bash", plain.clone()), "loaded 22\n");
+
+    project.settings(json!({}));
+    tui.submit("/reload");
+    tui.wait_for("Reloaded");
+    project.server.script([call("bash", plain), say("withdrawn")]);
+    tui.submit("again");
+    tui.wait_for("withdrawn");
+    assert_has!(project.server.results().pop().unwrap(), "Permission denied");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Switching from Pi and back. Where it can be, a scenario is played by the real Pi too, and the two are compared.
 
 mod auth;
+mod changes;
 mod client;
 mod compaction;
 mod compare;

@@ -226,3 +226,41 @@ fn a_dropped_image_is_attached_unless_it_is_deleted_again() {
         assert_eq!(project.server.last().said_by("user").pop().unwrap().contains("data:image/png"), is_attached);
     }
 }
+
+#[test]
+fn an_interrupt_in_an_external_editor_ends_only_the_editor() {
+    let project = Project::new();
+    project.settings(json!({"externalEditor": "kill -INT 0; true"}));
+    let tui = project.tui(&[]);
+    tui.send(&format!("my draft{}", ctrl('g')));
+    tui.wait_for("the draft is as it was");
+    tui.exchange(&project, "!", "Still here.");
+    assert_eq!(project.server.last().prompt(), "my draft!");
+}
+
+#[test]
+fn a_folded_paste_is_never_a_command() {
+    let project = Project::new();
+    let tui = project.tui(&[]);
+    for (first_line, reply) in [("![build][b]", "A badge."), ("/new and old", "A path.")] {
+        tui.send(&paste(&format!("{first_line}\ntouch ran\n{}", "more\n".repeat(20))));
+        tui.exchange(&project, " explain", reply);
+        assert_has!(project.server.last().prompt(), first_line, "explain");
+    }
+    assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn text_from_the_clipboard_closes_the_menu() {
+    let project = Project::new();
+    project.sh("mkdir bin; echo '[ \"$2\" = image/png ] || printf résumé' > bin/wl-paste; chmod +x bin/wl-paste");
+    let mut command = project.command(&[]);
+    command.env("WAYLAND_DISPLAY", "test").env("PATH", format!("{}:/usr/bin:/bin", project.path("bin").display()));
+    let tui = Pty::start(command, 80, 24);
+    tui.send("see @wl");
+    tui.wait_for("wl-paste");
+    tui.send(&ctrl('v'));
+    tui.wait_for_draft("see @wlrésumé");
+    tui.exchange(&project, "", "Seen.");
+    assert_eq!(project.server.last().prompt(), "see @wlrésumé");
+}

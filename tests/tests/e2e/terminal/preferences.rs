@@ -157,3 +157,15 @@ fn a_terminal_that_says_it_is_light_gets_the_light_theme_even_with_a_stack() {
     assert_ne!(heading(&[], "1111"), light);
     assert_eq!([heading(&[], "ffff"), heading(&["--plugin", "ext-minimal"], "ffff")], [light; 2]);
 }
+
+#[test]
+fn saving_the_scope_keeps_patterns_that_only_pi_can_use() {
+    let project = Project::new();
+    project.settings(json!({"enabledModels": ["amazon-bedrock/*"]}));
+    let tui = project.tui(&[]);
+    tui.open("/scoped-models", "Ctrl+S");
+    tui.send(&format!("\r{}", ctrl('s')));
+    tui.wait_for("Saved.");
+    let saved = saved_settings(&project)["enabledModels"].clone();
+    assert_eq!((saved.as_array().unwrap().len(), &saved[1]), (2, &json!("amazon-bedrock/*")));
+}

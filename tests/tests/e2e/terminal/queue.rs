@@ -52,3 +52,20 @@ fn a_queued_message_can_be_taken_back_and_changed() {
     tui.wait_for_answer("Done.");
     assert_eq!(project.server.last().said_by("user"), ["first", "use blue"]);
 }
+
+#[test]
+fn a_new_session_gives_back_what_was_queued_and_leaves_a_command_to_the_old_one() {
+    let project = Project::new();
+    project.server.script([Reply::chat(&[json!({"content": "Partial words"})], "").hung()]);
+    let tui = project.tui(&["first"]);
+    tui.wait_for("Partial words");
+    tui.submit("!echo old$((6*7)); sleep 600");
+    tui.wait_for("old42");
+    tui.submit("second");
+    tui.wait_for("Steering: second");
+    tui.submit("/new");
+    tui.wait_for("Started a new session.");
+    assert_has!(project.read(&project.session_files()[0]), "old42");
+    tui.exchange(&project, "", "Fresh reply");
+    assert_eq!(project.server.last().said_by("user"), ["second"]);
+}

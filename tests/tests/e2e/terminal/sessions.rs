@@ -87,3 +87,30 @@ fn regular_mode_marks_where_a_new_session_begins() {
         screen.split_once("Green ones.").is_some_and(|(_, after)| after.contains("╌ new session ╌"))
     });
 }
+
+#[test]
+fn a_prompt_typed_during_a_branch_summary_follows_it() {
+    let (project, gate) = (Project::new(), Gate::default());
+    let tui = two_turns(&project);
+    project.server.script([gate.hold(say("We spoke of pears.")), say("Purple ones.")]);
+    tui.open("/tree", "Session tree");
+    tui.send("pears\r");
+    tui.wait_for("Summarise");
+    tui.send(&format!("{DOWN}\r"));
+    wait_until("the summary is asked for", || project.server.requests().len() == 3);
+    tui.submit("about plums");
+    tui.wait_for("Steering: about plums");
+    gate.open();
+    tui.wait_for_answer("Purple ones.");
+    assert_has!(prompts(&project).join(" "), "We spoke of pears.", "about plums");
+}
+
+#[test]
+fn a_session_whose_file_is_deleted_is_written_again() {
+    let project = Project::new();
+    let tui = two_turns(&project);
+    let file = project.session_files().remove(0);
+    std::fs::remove_file(&file).unwrap();
+    tui.exchange(&project, "and plums", "Purple ones.");
+    assert_has!(project.read(&file), "Red ones.", "Green ones.", "Purple ones.");
+}

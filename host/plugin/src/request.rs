@@ -1,6 +1,7 @@
 //! Asking a plugin something, and waiting for its answer.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -91,6 +92,15 @@ impl Plugin {
         let books = self.books.lock();
         let Entry::Request(request) = books.entries.get(&reply)? else { return None };
         Some(request.caller.clone().unwrap_or_else(|| self.agent.clone()))
+    }
+
+    /// The children that wait for this plugin, by name.
+    pub fn child_callers(&self) -> BTreeSet<String> {
+        let name = |entry: &Entry| match entry {
+            Entry::Request(request) => request.caller.as_ref()?.child_name().map(Into::into),
+            _ => None,
+        };
+        self.books.lock().entries.values().filter_map(name).collect()
     }
 
     fn is_waiting(&self) -> bool {

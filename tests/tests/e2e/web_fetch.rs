@@ -280,3 +280,16 @@ fn the_user_is_asked_for_each_site() {
     assert_has!(results[3], "http://other.test", "The user refused");
     assert_eq!(web.paths(), urls[1..]);
 }
+
+#[test]
+fn the_question_names_the_child_that_is_fetching() {
+    let hosted = Hosted::empty().flags(&["--plugin", "web-fetch", "--plugin", "subagent"]);
+    hosted.server.cast([("Look", vec![call("web_fetch", json!({"url": "http://docs.test/"})), say("Refused")])]);
+    hosted.server.script([call("subagent", json!({"agent": "librarian", "task": "Look it up"})), say("Finished")]);
+    let tui = hosted.tui();
+    tui.submit("go");
+    tui.wait_for("Agents waiting for it: librarian");
+    answer(&tui, "\r");
+    tui.wait_for("Finished");
+    assert_has!(hosted.server.cued("Look").pop().unwrap().said_by("tool")[0], "The user refused");
+}

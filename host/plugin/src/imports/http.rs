@@ -60,7 +60,9 @@ async fn client_for(url: &Url, plugin: &Plugin, plugins: &Plugins) -> Result<req
     // One question at a time, since its answer may settle the next.
     let turn = if is_allowed() { None } else { Some(plugins.site_question.lock().await) };
     if !is_allowed() {
-        let question = format!("Let the plugin {} fetch from {origin}?\n{url}", plugin.name());
+        let children = Vec::from_iter(plugin.child_callers()).join(", ");
+        let by = if children.is_empty() { children } else { format!("\nAgents waiting for it: {children}") };
+        let question = format!("Let the plugin {} fetch from {origin}?\n{url}{by}", plugin.name());
         match agent
             .screen
             .ask(Dialog::new(None, &question, Form::Select(CHOICES.map(Into::into).into())))

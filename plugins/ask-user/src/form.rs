@@ -22,15 +22,12 @@ pub struct Form<'a> {
     is_typing: bool,
     /// The child agent that asks.
     asker: Option<String>,
-    /// Keeps the text of its fields apart from that of the form before.
-    serial: u64,
 }
 
 impl<'a> Form<'a> {
     pub fn new(questions: &'a [Question], asker: Option<String>) -> Self {
         let answers = vec![Answer::default(); questions.len()];
-        let serial = pihost_sdk::runtime::random();
-        let mut form = Self { questions, answers, tab: 0, row: 0, is_typing: false, asker, serial };
+        let mut form = Self { questions, answers, tab: 0, row: 0, is_typing: false, asker };
         form.open(0);
         form
     }
@@ -123,11 +120,7 @@ impl<'a> Form<'a> {
         let answer = &self.answers[self.tab];
         let mut body = vec![text(span(&question.prompt).bold())];
         if self.is_typing {
-            body.push(field(
-                format!("{}-{}", self.serial, question.id),
-                answer.typed.as_deref().unwrap_or_default(),
-                "Your answer",
-            ));
+            body.push(field(&question.id, answer.typed.as_deref().unwrap_or_default(), "Your answer"));
             return (body, "Enter answers");
         }
         body.push(items(question.rows(answer), Some(self.row)));

@@ -1,0 +1,1 @@
+//! Signed bundles: archives, signatures and install sources.

@@ -1,0 +1,1 @@
+//! Peer transports: Unix sockets, the hub and NATS.

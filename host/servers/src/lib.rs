@@ -1,0 +1,1 @@
+//! Transports for MCP and language servers.

@@ -10,7 +10,7 @@ use crate::dirs::Dirs;
 use crate::json::{read_json, update_json};
 use crate::settings::{DefaultTrust, Settings};
 
-const GATED: [&str; 9] = [
+const GATED: [&str; 11] = [
     "settings.json",
     "mcp.json",
     "agents",
@@ -20,6 +20,8 @@ const GATED: [&str; 9] = [
     "themes",
     "SYSTEM.md",
     "APPEND_SYSTEM.md",
+    "modes",
+    "specialists-overrides.yaml",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

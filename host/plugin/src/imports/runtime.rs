@@ -111,7 +111,8 @@ impl Host for State {
         if self.agent.workspace.spawner.withholds(&name) {
             return Err(self.deny(&attempt, "No grant reaches a model key."));
         }
-        if !self.plugin.capabilities().environment.contains(&name) {
+        let covers = |grant: &String| grant.strip_suffix('*').map_or(*grant == name, |prefix| name.starts_with(prefix));
+        if !self.plugin.capabilities().environment.iter().any(covers) {
             return Err(self.deny(&attempt, &needs(&format!("environment: [{name}]"))));
         }
         Ok(std::env::var(name).ok())

@@ -6,6 +6,8 @@
 mod agent;
 mod cast;
 mod feed;
+mod gh;
+mod peer;
 mod project;
 mod pty;
 mod rpc;
@@ -20,6 +22,8 @@ use std::time::{Duration, Instant};
 pub use agent::Agent;
 pub use cast::Gate;
 pub use feed::Feed;
+pub use gh::{Gh, GhCall};
+pub use peer::{TestHub, TestPeer};
 pub use project::{Project, Run, json_lines};
 pub use pty::Pty;
 pub use rpc::Rpc;

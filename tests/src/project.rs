@@ -79,8 +79,9 @@ impl Project {
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.dir).env_clear().stdin(Stdio::null());
+        // Stand-ins for other programs go in `bin/`.
         command
-            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("PATH", format!("{}/bin:{}", self.root.display(), std::env::var("PATH").unwrap()))
             .env("HOME", &self.home)
             .env("TMPDIR", self.root.join("tmp"));
         // Every test shares one cache of compiled plugins.

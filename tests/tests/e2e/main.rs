@@ -24,6 +24,7 @@ mod providers;
 mod recordings;
 mod sessions;
 mod stacks;
+mod stand_ins;
 mod terminal;
 mod themes;
 mod web_fetch;

@@ -51,6 +51,13 @@ pub struct FileScopes {
     pub write: Vec<String>,
 }
 
+impl FileScopes {
+    /// Splits `$NAME/rest`.
+    pub(crate) fn variable_in(pattern: &str) -> Option<(&str, &str)> {
+        pattern.strip_prefix('$')?.split_once('/')
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Secret {
@@ -126,6 +133,10 @@ impl Capabilities {
         Patterns::new(patterns.clone())?;
         for pattern in patterns {
             ensure!(pattern.split('/').all(|part| part != ".."), "the file pattern {pattern:?} may not use `..`");
+            ensure!(
+                FileScopes::variable_in(pattern).is_none_or(|(name, _)| self.environment.iter().any(|it| it == name)),
+                "the file pattern {pattern:?} starts with a variable that is not under `environment`"
+            );
         }
         ensure!(self.programs.iter().all(|program| !program.trim().is_empty()), "an entry under `programs` is empty");
         for origin in &self.http {

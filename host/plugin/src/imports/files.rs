@@ -39,11 +39,24 @@ pub(super) struct Scopes {
 }
 
 impl Scope {
-    fn new(pattern: &str, dirs: &Dirs, purpose: Use) -> Self {
+    /// `$NAME/...` gives one for each folder that the variable lists. The variable is the user's, but a relative folder
+    /// would be the project's to redirect.
+    fn all(pattern: &str, dirs: &Dirs, purpose: Use) -> Vec<Self> {
+        let Some((name, inside)) = FileScopes::variable_in(pattern) else {
+            return vec![Self::new("", pattern, dirs, purpose)];
+        };
+        let listed = std::env::var(name).unwrap_or_default();
+        let folders = listed.split(':').filter(|folder| folder.starts_with('/') || folder.starts_with("~/"));
+        folders.map(|folder| Self::new(&format!("{folder}/"), inside, dirs, purpose)).collect()
+    }
+
+    /// `folder` goes before the pattern, and has no wildcards whatever its name.
+    fn new(folder: &str, pattern: &str, dirs: &Dirs, purpose: Use) -> Self {
         let wildcard = pattern.find(['*', '?', '[', '{']);
         let (base, rest) = pattern
             .split_at(wildcard.map_or(pattern.len(), |at| pattern[..at].rfind('/').map_or(0, |slash| slash + 1)));
-        let (named, is_users) = (dirs.locate(base), pattern.starts_with(['/', '~']));
+        let base = [folder, base].concat();
+        let (named, is_users) = (dirs.locate(&base), base.starts_with(['/', '~']));
         let real = real_path(&named);
         // The user's own links are followed. A project's could point anywhere, so only one that shares a file is.
         let is_shared_file =
@@ -68,8 +81,9 @@ impl Scope {
 impl State {
     fn scopes(&mut self, purpose: Use) -> &[Scope] {
         let (FileScopes { read, write }, dirs) = (&self.plugin.capabilities().files, &self.agent.workspace.dirs);
-        let resolve =
-            |patterns: &[String], purpose| patterns.iter().map(|pattern| Scope::new(pattern, dirs, purpose)).collect();
+        let resolve = |patterns: &[String], purpose| {
+            patterns.iter().flat_map(|pattern| Scope::all(pattern, dirs, purpose)).collect()
+        };
         let scopes = self
             .file_scopes
             .get_or_insert_with(|| Scopes { read: resolve(read, Use::Read), write: resolve(write, Use::Write) });

@@ -1,0 +1,59 @@
+//! Runs `git` and `gh`, with a bound on their time and on what is kept of their output.
+
+use pihost_sdk::programs::{Event, Program};
+use pihost_sdk::time::{self, Duration};
+use pihost_sdk::{Context, Result, bail};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+const MAX_OUTPUT_BYTES: usize = 16 << 20;
+const MAX_ERROR_BYTES: usize = 4000;
+
+#[derive(Default)]
+pub struct Ran {
+    /// `None` if it was stopped for writing too much.
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into()
+    }
+}
+
+/// `words` starts with the program.
+pub async fn run(words: &[&str], input: &str, most_bytes: usize) -> Result<Ran> {
+    let follow = async {
+        let mut process = Program::new(words[0]).args(words[1..].iter().copied()).input(input).spawn()?;
+        let mut ran = Ran::default();
+        while ran.code.is_none() && ran.stdout.len() <= most_bytes {
+            match process.next().await.context(format_args!("{} is needed, and did not start", words[0]))? {
+                Event::Stdout(bytes) => ran.stdout.extend(bytes),
+                Event::Stderr(bytes) if ran.stderr.len() < MAX_ERROR_BYTES => {
+                    ran.stderr += &String::from_utf8_lossy(&bytes)
+                }
+                Event::Stderr(_) => {}
+                Event::Exit(code) => ran.code = Some(code),
+            }
+        }
+        ran.stdout.truncate(most_bytes);
+        Ok(ran)
+    };
+    time::timeout(PATIENCE, follow).await.context(format_args!("{} took over five minutes", words[..2].join(" ")))?
+}
+
+/// The output of a command that must succeed, without its last newline.
+pub async fn output(words: &[&str]) -> Result<String> {
+    let ran = run(words, "", MAX_OUTPUT_BYTES).await?;
+    match ran.code {
+        Some(0) => Ok(ran.text().trim_end_matches('\n').into()),
+        Some(_) => bail!("{} failed: {}", words[..2].join(" "), ran.stderr.trim()),
+        None => bail!("{} wrote over 16 MiB", words[..2].join(" ")),
+    }
+}
+
+/// A path from the top of the repository, with no wildcards.
+pub fn pathspec(path: &str) -> String {
+    if path.is_empty() { ":/".into() } else { format!(":(top,literal){path}") }
+}

@@ -181,3 +181,48 @@ ext-web-fetch *args: build
 [group("stacks"), no-cd]
 ext-pi-pi *args: build
     @exec "{{ pihost }}" --plugin ext-pi-pi "$@"
+
+# A peer of the other agents on this machine: `local-coms --name planner`
+[group("peers"), no-cd]
+local-coms *args: build
+    @exec "{{ pihost }}" --plugin coms --plugin ext-minimal "$@"
+
+# A peer on the hub or NATS: `coms --name planner`
+[group("peers"), no-cd]
+coms *args: build
+    @exec "{{ pihost }}" --plugin coms-net --plugin ext-minimal "$@"
+
+# `coms`, on Claude Opus
+[group("peers"), no-cd]
+coms-opus *args: build
+    @exec "{{ pihost }}" --plugin coms-net --plugin ext-minimal --model anthropic/claude-opus-5-5 "$@"
+
+# `coms`, on GPT
+[group("peers"), no-cd]
+coms-gpt *args: build
+    @exec "{{ pihost }}" --plugin coms-net --plugin ext-minimal --model openai/gpt-6.2-sol "$@"
+
+# `coms`, on Gemini
+[group("peers"), no-cd]
+coms-gemini *args: build
+    @exec "{{ pihost }}" --plugin coms-net --plugin ext-minimal --model google/gemini-4-argon "$@"
+
+# A hub for this machine
+[group("peers")]
+coms-net-server *args: build
+    @exec "{{ pihost }}" hub "$@"
+
+# A hub for the local network. It needs PI_COMS_NET_AUTH_TOKEN
+[group("peers")]
+coms-net-server-lan *args: build
+    @exec "{{ pihost }}" hub --host 0.0.0.0 "$@"
+
+# Stop the hub, with SIGTERM to its recorded pid. Its agents wait for another
+[group("peers")]
+kill-server *args: build
+    @"{{ pihost }}" hub --stop "$@"
+
+# Stop the hub and its agents, with SIGINT to its recorded pid
+[group("peers")]
+kill-all *args: build
+    @"{{ pihost }}" hub --stop-all "$@"

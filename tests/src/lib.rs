@@ -5,6 +5,7 @@
 
 mod agent;
 mod cast;
+mod daemon;
 mod feed;
 mod gh;
 mod peer;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::Agent;
 pub use cast::Gate;
+pub use daemon::{Daemon, Relay};
 pub use feed::Feed;
 pub use gh::{Gh, GhCall};
 pub use peer::{TestHub, TestPeer};

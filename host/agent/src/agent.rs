@@ -23,6 +23,7 @@ use crate::offers::{Offers, ToolSelection};
 use crate::screen::{Audience, Screen};
 use crate::tool::ToolEntry;
 use crate::tools;
+use crate::turn::PrivateTurn;
 
 /// The machine, as tools and plugins meet it.
 #[derive(Clone)]
@@ -146,6 +147,9 @@ pub struct Shared {
     pub(crate) reveals: Mutex<Vec<Reveal>>,
     /// One question from a guard is up at a time, so that its clock runs only while it can be seen.
     pub(crate) approvals: tokio::sync::Mutex<()>,
+    /// One for each tool that is only waiting. See [`Agent::stand_by`].
+    pub(crate) side_slots: watch::Sender<Vec<Arc<tokio::sync::Semaphore>>>,
+    pub(crate) is_closing: CancellationToken,
     offers: Mutex<Offers>,
     hooks: OnceLock<Arc<dyn Hooks>>,
     events: mpsc::UnboundedSender<Event>,
@@ -168,6 +172,7 @@ pub(crate) struct State {
     /// Patterns for the models to cycle through, if they are not those in the settings.
     pub scope: Option<Vec<String>>,
     pub queues: Queues,
+    pub turn: Option<PrivateTurn>,
     pub is_compacting: bool,
     pub awaits_retry: bool,
     pub lists_run_messages: bool,
@@ -199,6 +204,8 @@ impl Agent {
             user_commands_running: tokio::sync::RwLock::default(),
             reveals: Mutex::default(),
             approvals: tokio::sync::Mutex::default(),
+            side_slots: watch::Sender::default(),
+            is_closing: CancellationToken::new(),
             offers: Mutex::new(Offers { built_in_tools: tools::built_in(), selection: tools, ..Offers::default() }),
             hooks: OnceLock::new(),
             events,
@@ -223,6 +230,7 @@ impl Agent {
             thinking,
             scope,
             queues,
+            turn: None,
             is_compacting,
             awaits_retry,
             lists_run_messages,
@@ -267,10 +275,12 @@ impl Agent {
 
     /// The tools that this agent's model is offered.
     pub fn active_tools(&self) -> Vec<Arc<ToolEntry>> {
+        let only = self.state.lock().turn.as_ref().and_then(|turn| turn.tools.clone());
         let offers = self.offers();
-        self.child
-            .as_ref()
-            .map_or_else(|| offers.active_tools(), |child| child.tools_among(&offers, self.workspace.is_read_only))
+        let mut tools = (self.child.as_ref())
+            .map_or_else(|| offers.active_tools(), |child| child.tools_among(&offers, self.workspace.is_read_only));
+        tools.retain(|tool| only.as_ref().is_none_or(|only| only.contains(&tool.spec.name)));
+        tools
     }
 
     /// Whether any plugin wants `hook` for this agent. Only those about tool calls reach a child.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use pihost_model::{Block, Delta, Message, Scoped, StopReason, Usage, text_of};
+use pihost_model::{Block, Delta, Message, Scoped, Usage, text_of};
 use pihost_session::{Header, Record, Session};
 use pihost_workspace::real_path;
 use tokio::sync::watch;
@@ -17,6 +17,7 @@ use crate::prompt::Section;
 use crate::text::head;
 use crate::tool::ToolEntry;
 use crate::tools::{describe_call, is_built_in_tool};
+use crate::turn::answer_of;
 
 const RECENT_CALLS: usize = 10;
 const WRITING_TOOLS: [&str; 3] = ["edit", "write", "bash"];
@@ -96,6 +97,11 @@ impl Agent {
     }
 
     pub fn start_child(self: &Arc<Self>, brief: Brief) -> Result<Running> {
+        self.start_child_after(Vec::new(), brief)
+    }
+
+    /// The child's conversation begins with `history`.
+    pub(crate) fn start_child_after(self: &Arc<Self>, history: Vec<Arc<Message>>, brief: Brief) -> Result<Running> {
         let (limits, depth) = (&self.settings().pihost.agents, self.child.as_ref().map_or(1, |child| child.depth + 1));
         ensure!(
             depth <= limits.max_depth,
@@ -123,8 +129,9 @@ impl Agent {
             );
             workspace.dirs.places.cwd = real;
         }
-        let (mut notes, session) =
+        let (mut notes, mut session) =
             (Vec::new(), self.child_session(brief.resume.as_deref(), &workspace.dirs.places.cwd)?);
+        history.into_iter().try_for_each(|message| session.append(Record::Message(message)))?;
         let (model, level) = self.child_model(brief.model.as_deref()).unwrap_or_else(|why| {
             notes.push(format!(
                 "It uses {} in place of {}: {why:#}",
@@ -312,19 +319,11 @@ impl Child {
             &mut *agent.session(),
             Session::create(Header::new(&agent.workspace.dirs.places.cwd, None), None),
         );
-        let last = session
-            .context()
-            .iter()
-            .rev()
-            .find_map(|message| if let Message::Assistant(reply) = &**message { Some(reply) } else { None });
-        let (standing, problem) = match (outcome, last) {
-            (Outcome::Aborted, _) => (Standing::Stopped, Some("it was stopped".into())),
-            (Outcome::Failed(why) | Outcome::Halted(why), _) => (Standing::Failed, Some(why.clone())),
-            (_, Some(reply)) if reply.stop_reason == StopReason::Length => {
-                (Standing::Failed, Some("its answer was cut off at the model's output limit".into()))
-            }
-            (_, Some(reply)) if !text_of(&reply.content).trim().is_empty() => (Standing::Done, None),
-            _ => (Standing::Failed, Some("it ended without an answer".into())),
+        let problem = answer_of(outcome, session.context()).err();
+        let standing = match outcome {
+            Outcome::Aborted => Standing::Stopped,
+            _ if problem.is_some() => Standing::Failed,
+            _ => Standing::Done,
         };
         let conversation = bookmark(&session);
         if let Some(member) = agent.family.member(&self.id) {

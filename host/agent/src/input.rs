@@ -8,7 +8,7 @@ use pihost_config::QueueMode;
 use pihost_model::{Block, Message, text_of};
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Agent, Hold};
+use crate::agent::{Agent, Hold, State};
 use crate::event::{Event, Level};
 use crate::hooks::Hook;
 use crate::offers::Trigger;
@@ -188,7 +188,8 @@ impl Agent {
     /// Queues the opening message of a run that ended before it could record it, so that it is not lost.
     pub(crate) fn requeue_opening(&self) {
         let opening = self.state.lock().queues.opening.take();
-        if let Some(message) = opening {
+        // The asker of a private turn is told that it failed, so that one must not run later.
+        if let Some(message) = opening.filter(|_| self.state.lock().turn.is_none()) {
             self.state.lock().queues.steering.push_front(message);
             self.announce_queues();
         }
@@ -203,7 +204,8 @@ impl Agent {
     }
 
     pub(crate) fn has_waiting(&self) -> bool {
-        self.queued_count() > 0 || self.state.lock().queues.opening.is_some()
+        let State { queues, turn, .. } = &*self.state.lock();
+        queues.opening.is_some() || turn.is_none() && !(queues.steering.is_empty() && queues.follow_up.is_empty())
     }
 
     /// The queue that is due. Follow-ups are only when the run `would_end`, and there is no steering.
@@ -220,8 +222,10 @@ impl Agent {
     /// The next message in that queue, after any quiet ones.
     pub(crate) fn take_next(&self, delivery: Delivery) -> Vec<Message> {
         let (quiet, next) = {
-            let queues = &mut self.state.lock().queues;
-            (std::mem::take(&mut queues.quiet), queues.of(delivery).pop_front())
+            let State { queues, turn, .. } = &mut *self.state.lock();
+            let is_due = |message: &Message| turn.is_none() || !matches!(message, Message::User(_));
+            let (quiet, queue) = (std::mem::take(&mut queues.quiet), queues.of(delivery));
+            (quiet, queue.iter().position(is_due).and_then(|at| queue.remove(at)))
         };
         if next.is_some() {
             self.announce_queues();

@@ -25,6 +25,7 @@ mod summary;
 pub mod text;
 mod tool;
 mod tools;
+mod turn;
 mod validate;
 pub mod view;
 

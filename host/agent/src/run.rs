@@ -45,9 +45,13 @@ enum Next {
 
 impl Agent {
     pub(crate) async fn run(self: Arc<Self>, mut claim: Claim) {
+        self.run_claimed(&mut claim).await;
+    }
+
+    pub(crate) async fn run_claimed(self: &Arc<Self>, claim: &mut Claim) -> Outcome {
         let cancel = &claim.cancel;
         let mut run = Run {
-            agent: &self,
+            agent: self,
             cancel,
             system: None,
             messages: None,
@@ -66,7 +70,9 @@ impl Agent {
             outcome = run.attempts().await;
         }
         claim.parked = outcome != Outcome::Completed;
-        self.emit(Event::AgentSettled { aborted: matches!(outcome, Outcome::Aborted | Outcome::Halted(_)), outcome });
+        let aborted = matches!(outcome, Outcome::Aborted | Outcome::Halted(_));
+        self.emit(Event::AgentSettled { aborted, outcome: outcome.clone() });
+        outcome
     }
 
     /// How long to wait before trying again, if `error` is worth it and there have been only `retries` so far.

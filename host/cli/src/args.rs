@@ -21,11 +21,12 @@ const SHORT_WORDS: [(&str, &str); 8] = [
     ("-np", "--no-prompt-templates"),
     ("-na", "--no-approve"),
 ];
-const SUBCOMMANDS: [(&str, &str); 5] = [
+const SUBCOMMANDS: &[(&str, &str)] = &[
     ("auth", "Save, check and remove API keys"),
     ("completions", "Print a completion script for a shell"),
     ("demo", "Take an offline tour in a scratch folder"),
     ("doctor", "Check the set-up"),
+    ("hub", "Run the hub through which coms-net agents talk"),
     ("plugin", "Manage and develop plugins"),
 ];
 
@@ -121,7 +122,7 @@ pub struct Args {
     /// Keep sessions in this folder
     #[arg(long, value_name = "DIR", help_heading = "Session")]
     pub session_dir: Option<String>,
-    /// Name the session
+    /// Name the session, and this agent among its peers
     #[arg(short, long, help_heading = "Session")]
     pub name: Option<String>,
 
@@ -171,6 +172,16 @@ pub struct Args {
     /// (-np) Skip prompt templates
     #[arg(long, help_heading = "Tools and context")]
     pub no_prompt_templates: bool,
+
+    /// Run with no terminal, answering peers until stopped
+    #[arg(long, conflicts_with_all = ["print", "resume"], help_heading = "Peers")]
+    pub serve: bool,
+    /// A hub (http://, https://) or NATS (nats://, tls://) [default: the hub on this machine]
+    #[arg(long, value_name = "URL", help_heading = "Peers")]
+    pub server_url: Option<String>,
+    /// The server's token. PI_COMS_NET_AUTH_TOKEN keeps it out of your shell's history
+    #[arg(long, value_name = "TOKEN", help_heading = "Peers")]
+    pub auth_token: Option<String>,
 
     /// Add a bundled plugin, a .wasm file or a named stack
     #[arg(short = 'e', long, alias = "extension", value_name = "NAME|FILE", help_heading = "Plugins")]
@@ -265,8 +276,10 @@ impl Invocation {
     pub fn as_subcommand(&self) -> Option<(Args, &[String])> {
         let at = self.first_operand.filter(|at| Manifest::check_name(&self.words[*at]).is_ok())?;
         let before = Args::try_parse_from(self.own_words(at)).ok()?;
-        let is_prompt =
-            before.print || before.mode.is_some() || self.words[at..].get(1).is_some_and(|next| next == "-p");
+        let is_prompt = before.print
+            || before.serve
+            || before.mode.is_some()
+            || self.words[at..].get(1).is_some_and(|next| next == "-p");
         (!is_prompt).then_some((before, &self.words[at..]))
     }
 

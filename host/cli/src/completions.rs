@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::args::Args;
-use crate::{auth, demo, doctor, plugin};
+use crate::{auth, demo, doctor, hub, plugin};
 
 /// Print a completion script. For bash, add `source <(pihost completions bash)` to ~/.bashrc
 #[derive(Parser)]
@@ -23,6 +23,7 @@ impl Completions {
             Self::command(),
             demo::Demo::command(),
             doctor::Doctor::command(),
+            hub::Hub::command(),
             plugin::Command::command(),
         ];
         let bare = subcommands.map(|command| {

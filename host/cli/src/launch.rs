@@ -20,7 +20,7 @@ use pihost_workspace::Places;
 use crate::args::{Args, Invocation, OutputMode};
 use crate::print::Style;
 use crate::supervise::{Exit, FrontEnd, Launched};
-use crate::{demo, embedded, models, onboarding, prompts, rpc, sessions};
+use crate::{demo, embedded, models, onboarding, peering, prompts, rpc, sessions};
 
 const TRUST_CHOICES: [&str; 4] =
     ["Not this time", "Trust it for this run", "Always trust this folder", "Never trust this folder"];
@@ -58,10 +58,12 @@ pub async fn plugin_subcommand(args: &Args, words: &[String], library: &Library)
 
     let registry = load_registry(&dirs)?;
     let workspace = workspace(args, dirs.clone(), trust == Trust::Trusted, &registry, &settings)?;
+    let peering = peering::from(args, &dirs.places);
     let setup = Setup { workspace, ..scripted_setup(dirs, Arc::default(), false)? };
     let options = Options {
         granted: args.grant.clone(),
         http: Http::new(settings.http_proxy).into(),
+        peering,
         ..Options::new(library.clone(), Mode::Subcommand)
     };
     let launched = Launched::new(Agent::new(setup), options, vec![package.clone()]);
@@ -75,7 +77,8 @@ pub fn workspace(
     registry: &Registry,
     settings: &Settings,
 ) -> Result<Workspace> {
-    let withheld = registry.secret_variables().into_iter().filter(|name| !settings.pihost.pass_env.contains(name));
+    let withheld = registry.secret_variables().into_iter().chain([pihost_bus::TOKEN_VARIABLE.into()]);
+    let withheld = withheld.filter(|name| !settings.pihost.pass_env.contains(name));
     let mut workspace = Workspace::new(dirs, trusted, withheld.collect());
     if args.sandbox {
         workspace.spawner.check_confinement(true).context("--sandbox cannot work here")?;
@@ -91,6 +94,7 @@ pub async fn conversation(
     library: Library,
     developed: Option<PathBuf>,
 ) -> Result<u8> {
+    peering::hide_arguments(args.auth_token.iter().chain(&args.api_key));
     let commands = (args.mode == Some(OutputMode::Rpc)).then(rpc::Input::default);
     let mut launch = Launch { invocation, library, developed, commands, reopened: None };
     loop {
@@ -135,7 +139,7 @@ impl Launch<'_> {
             return sessions::export(name, &args, &dirs, &sessions::shelf(&args, &dirs, &settings)).map(Exit::Code);
         }
 
-        let is_interactive = !args.print && args.mode.is_none_or(|mode| mode == OutputMode::Text);
+        let is_interactive = !args.print && !args.serve && args.mode.is_none_or(|mode| mode == OutputMode::Text);
         let mut terminal = (is_interactive && has_terminal()).then(Terminal::default);
         ensure!(terminal.is_some() || !args.resume, "--resume needs a terminal. Without one, use -c or --session.");
         let Project { dirs, trusted, settings, packages, session, mut warnings } =
@@ -161,6 +165,7 @@ impl Launch<'_> {
 
         let workspace = workspace(&args, dirs.clone(), trusted, &registry, &settings)?;
         let (mode, audience, front_end) = self.front_end(&args, &settings, terminal, &typed_at)?;
+        let peering = peering::from(&args, &typed_at);
         let (registry, idle_timeout) = (SharedRegistry::new(registry), settings.http_idle_timeout());
         let (agent, events) = Agent::new(Setup {
             provider: Arc::new(Client { registry: registry.clone(), http: http.clone(), idle_timeout }),
@@ -177,7 +182,7 @@ impl Launch<'_> {
         warnings.into_iter().for_each(|warning| agent.notify(Level::Warning, warning));
         args.name.iter().try_for_each(|name| agent.set_name(name))?;
         agent.set_scope(Some(args.models).filter(|patterns| !patterns.is_empty()));
-        let options = Options { library: self.library.clone(), mode, flags, granted: args.grant, http };
+        let options = Options { library: self.library.clone(), mode, flags, granted: args.grant, http, peering };
         Launched::new((agent, events), options, packages).supervise(front_end).await
     }
 
@@ -234,7 +239,7 @@ impl Launch<'_> {
         let prompts = prompts::gather(args, typed_at)?;
         let Some(terminal) = terminal else {
             ensure!(
-                !prompts.is_empty(),
+                !prompts.is_empty() || args.serve,
                 "there is no prompt. Give one as an argument or on standard input, or run pihost in a terminal."
             );
             let (mode, style) = if args.mode == Some(OutputMode::Json) {
@@ -242,7 +247,8 @@ impl Launch<'_> {
             } else {
                 (Mode::Print, Style::Answer)
             };
-            return Ok((mode, Audience::Nobody, FrontEnd::Print(style, prompts)));
+            let front_end = if args.serve { FrontEnd::Serve(style, prompts) } else { FrontEnd::Print(style, prompts) };
+            return Ok((mode, Audience::Nobody, front_end));
         };
         let stack = args.plugin.iter().rev().find_map(|name| self.library.stack(name, settings));
         let (title, usual_theme) = stack.map(|stack| (stack.title, stack.theme)).unzip();

@@ -6,9 +6,11 @@ mod completions;
 mod demo;
 mod doctor;
 mod embedded;
+mod hub;
 mod launch;
 mod models;
 mod onboarding;
+mod peering;
 mod plugin;
 mod print;
 mod prompts;
@@ -73,6 +75,7 @@ async fn run() -> Result<u8> {
         match words[0].as_str() {
             "plugin" => return plugin::run(plugin::Command::parse_from(words), before, library).await,
             "auth" => return auth::run(auth::Auth::parse_from(words), &before).await,
+            "hub" => return hub::Hub::parse_from(words).run().await,
             "completions" => return completions::Completions::parse_from(words).print(),
             "doctor" => {
                 doctor::Doctor::parse_from(words);

@@ -54,10 +54,7 @@ impl Printer {
         events: &mut UnboundedReceiver<Event>,
         prompts: Vec<Prompt>,
     ) -> Result<u8> {
-        if self.style == Style::Json {
-            agent.list_run_messages();
-            writeln!(self.out, "{}", serde_json::json!(agent.session().header()))?;
-        }
+        self.begin(agent)?;
         for Prompt { text, images } in prompts {
             let running = async {
                 agent.submit(&text, images, Delivery::FollowUp).await?;
@@ -92,6 +89,35 @@ impl Printer {
             );
         }
         Ok(0)
+    }
+
+    /// Prints events until a plugin asks to quit. A run that fails is reported, and is not the end.
+    pub async fn serve(
+        &mut self,
+        agent: &Arc<Agent>,
+        events: &mut UnboundedReceiver<Event>,
+        prompts: Vec<Prompt>,
+    ) -> Result<()> {
+        self.begin(agent)?;
+        for Prompt { text, images } in prompts {
+            self.relay(events, agent.submit(&text, images, Delivery::FollowUp)).await?;
+        }
+        while let Some(event) = if self.quit { None } else { events.recv().await } {
+            if let Event::AgentSettled { outcome: Outcome::Failed(why) | Outcome::Halted(why), .. } = &event {
+                to_stderr(&without_controls(&format!("pihost: {why}")));
+            }
+            self.show(event)?;
+            self.out.flush()?;
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, agent: &Agent) -> io::Result<()> {
+        if self.style == Style::Json {
+            agent.list_run_messages();
+            writeln!(self.out, "{}", serde_json::json!(agent.session().header()))?;
+        }
+        self.out.flush()
     }
 
     /// Prints events until `work` is done, and then those that are left.

@@ -19,7 +19,7 @@ const STDIN_PATIENCE: Duration = Duration::from_secs(1);
 pub fn gather(args: &Args, places: &Places) -> Result<Vec<Prompt>> {
     let (files, messages): (Vec<_>, Vec<_>) =
         args.words.iter().partition(|word| word.starts_with('@') && word.len() > 1 && !word.contains('\n'));
-    let (mut parts, mut images) = (vec![piped_text()?], Vec::new());
+    let (mut parts, mut images) = (vec![if args.serve { String::new() } else { piped_text()? }], Vec::new());
     for name in files.iter().map(|word| &word[1..]) {
         let path = places.absolute(name);
         let unreadable = || format!("cannot attach {}", path.display());

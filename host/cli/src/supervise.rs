@@ -27,6 +27,8 @@ pub enum FrontEnd {
         developed: Option<PathBuf>,
     },
     Print(Style, Vec<Prompt>),
+    /// As `Print`, and then it stays for whatever plugins bring it.
+    Serve(Style, Vec<Prompt>),
     Rpc(rpc::Input),
     /// A plugin's subcommand, and its arguments.
     Subcommand(Vec<String>),
@@ -90,7 +92,7 @@ impl Launched {
             }
         };
         let mut printer = Printer::new(match front_end {
-            FrontEnd::Print(style, _) => style,
+            FrontEnd::Print(style, _) | FrontEnd::Serve(style, _) => style,
             FrontEnd::Rpc(_) => Style::Rpc,
             _ => Style::Answer,
         });
@@ -111,6 +113,10 @@ impl Launched {
                     printer.relay(&mut events, loading).await?;
                     printer.converse(&agent, &mut events, prompts).await.map(Exit::Code)
                 }
+                FrontEnd::Serve(_, prompts) => {
+                    printer.relay(&mut events, loading).await?;
+                    printer.serve(&agent, &mut events, prompts).await.map(|()| Exit::Code(0))
+                }
                 FrontEnd::Rpc(input) => {
                     printer.relay(&mut events, loading).await?;
                     rpc::serve(&agent, input, &mut events, &mut printer).await.map(Exit::after)
@@ -129,6 +135,7 @@ impl Launched {
             code = signalled() => Ok(Exit::Code(code)),
         };
 
+        agent.stop_taking_turns();
         agent.abort();
         agent.abort_user_commands();
         let winding_down = async {

@@ -51,6 +51,11 @@ impl Dirs {
         self.agent.join("pihost")
     }
 
+    /// What proves this user's agents to their peers.
+    pub fn peer_keys(&self) -> PathBuf {
+        self.own().join("peers")
+    }
+
     /// Compiled plugins. It is native code, and runs unchecked.
     pub fn code_cache(&self) -> PathBuf {
         self.cache.join("code")
@@ -66,9 +71,13 @@ impl Dirs {
         trusted.then(|| self.project()).into_iter().chain([self.agent.clone()]).collect()
     }
 
-    /// The files that hold model keys.
-    pub fn credentials(&self) -> [PathBuf; 3] {
-        ["auth.json", "models.json", "mcp-auth.json"].map(|name| real_path(&self.agent.join(name)))
+    /// The files and folders that hold keys: for models, servers and peers.
+    pub fn credentials(&self) -> Vec<PathBuf> {
+        let own = ["auth.json", "models.json", "mcp-auth.json"].map(|name| self.agent.join(name));
+        own.iter()
+            .chain(&[self.peer_keys(), self.places.home.join(".pi/coms-net")])
+            .map(|path| real_path(path))
+            .collect()
     }
 
     /// The files and folders that decide what pihost and its plugins may do.

@@ -7,15 +7,16 @@ use serde::Deserialize;
 
 #[derive(Debug, Default, Deserialize, PartialEq)]
 #[serde(default, rename_all = "kebab-case")]
-pub(crate) struct FrontMatter {
+pub struct FrontMatter {
     pub name: Option<String>,
     pub description: Option<String>,
+    pub color: Option<String>,
     pub argument_hint: Option<String>,
     pub disable_model_invocation: bool,
 }
 
 /// Splits a document into its front matter and its body.
-pub(crate) fn split(document: &str) -> Result<(FrontMatter, String)> {
+pub fn split(document: &str) -> Result<(FrontMatter, String)> {
     let document = document.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let (skipped, document) = document.split_at(document.len() - document.trim_start().len());
     let lines: Vec<&str> = document.lines().collect();
@@ -37,9 +38,11 @@ pub(crate) fn split(document: &str) -> Result<(FrontMatter, String)> {
 
 /// People write `description: Use when: tests fail` and `argument-hint: [file] [mode]`, which are not YAML.
 fn quote_prose(field: &[&str]) -> Option<String> {
-    let (key, value) = field[0].split_once(": ").filter(|(key, _)| ["description", "argument-hint"].contains(key))?;
+    let (key, value) =
+        field[0].split_once(": ").filter(|(key, _)| ["description", "argument-hint", "color"].contains(key))?;
     let lines = || [value].into_iter().chain(field[1..].iter().copied());
-    let is_cut = !value.trim_start().starts_with(['>', '|', '"', '\'']) && lines().any(|line| line.contains(" #"));
+    let is_cut = !value.trim_start().starts_with(['>', '|', '"', '\''])
+        && lines().any(|line| line.contains(" #") || line.starts_with('#'));
     let is_yaml = yaml_serde::from_str::<BTreeMap<String, String>>(&field.join("\n")).is_ok() && !is_cut;
     let prose = serde_json::Value::from(lines().map(str::trim).collect::<Vec<_>>().join(" "));
     (!is_yaml).then(|| format!("{key}: {prose}{}", "\n".repeat(field.len() - 1)))

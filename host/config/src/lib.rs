@@ -5,7 +5,7 @@
 mod context;
 mod dirs;
 mod display;
-mod front_matter;
+pub mod front_matter;
 mod json;
 mod keys;
 mod packages;

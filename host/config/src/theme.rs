@@ -83,9 +83,10 @@ impl Theme {
         Ok(Self { colors, path: None, name: file.name })
     }
 
-    /// A token that the theme lacks has the terminal's own colour.
+    /// A token that the theme lacks has the terminal's own colour, unless it is itself a colour, as `#RRGGBB`.
     pub fn color(&self, token: &str) -> Color {
-        self.colors.get(token).copied().unwrap_or(Color::Default)
+        let literal = || token.starts_with('#').then(|| parse_color(&token.into())).flatten();
+        self.colors.get(token).copied().or_else(literal).unwrap_or(Color::Default)
     }
 }
 

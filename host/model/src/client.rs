@@ -166,7 +166,7 @@ impl Client {
                 Ok(chunk) => chunk,
                 Err(error) => return Err(ModelError::transient(format!("the reply was cut off: {error}"))),
             };
-            let mut deliver = |data: &[u8]| {
+            let mut deliver = |_: &[u8], data: &[u8]| {
                 pace.count_event();
                 if data == b"[DONE]" {
                     over = true;

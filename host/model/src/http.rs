@@ -58,8 +58,7 @@ impl Http {
     }
 
     fn builder(&self, local: bool) -> Result<reqwest::ClientBuilder, Box<dyn Error>> {
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds and is small")]
-        let crypto = Arc::new(crypto::ring::default_provider());
+        let crypto = crypto();
         let mut tls = rustls::ClientConfig::builder_with_provider(crypto.clone())
             .with_safe_default_protocol_versions()?
             .dangerous()
@@ -78,6 +77,11 @@ impl Http {
             None => builder,
         })
     }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds and is small")]
+pub fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(crypto::ring::default_provider())
 }
 
 fn is_public(address: IpAddr) -> bool {

@@ -34,6 +34,7 @@ pub use pace::gather_events;
 pub use registry::{ModelsFile, Registry, Scoped, SharedRegistry, UNSUPPORTED, merge_json};
 pub use reply::{Delta, Reply};
 pub use script::{Script, ScriptedCall, ScriptedTurn};
+pub use sse::SseParser;
 pub use system::SystemMessage;
 pub use usage::{Cost, Prices, Usage};
 pub use wire::RequestBuffer;

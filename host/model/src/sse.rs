@@ -9,15 +9,17 @@ use crate::error::ModelError;
 const MAX_EVENT_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
-pub(crate) struct SseParser {
+pub struct SseParser {
     line: Vec<u8>,
+    name: Vec<u8>,
     data: Vec<u8>,
     /// Inside a JSON object that came with no prefix.
     bare: bool,
     after_cr: bool,
 }
 
-type Deliver<'a> = dyn FnMut(&[u8]) -> Result<(), ModelError> + 'a;
+/// Takes an event's name and its data.
+type Deliver<'a> = dyn FnMut(&[u8], &[u8]) -> Result<(), ModelError> + 'a;
 
 impl SseParser {
     pub fn feed(&mut self, mut bytes: &[u8], deliver: &mut Deliver) -> Result<(), ModelError> {
@@ -49,10 +51,13 @@ impl SseParser {
         let mut outcome = Ok(());
         if line.is_empty() {
             if !self.data.trim_ascii().is_empty() {
-                outcome = deliver(self.data.trim_ascii());
+                outcome = deliver(self.name.trim_ascii(), self.data.trim_ascii());
             }
+            self.name.clear();
             self.data.clear();
             self.bare = false;
+        } else if let Some(name) = line.strip_prefix(b"event:") {
+            name.clone_into(&mut self.name);
         } else if let Some(value) = line.strip_prefix(b"data:").or(self.bare.then_some(line)) {
             self.data.extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
             self.data.push(b'\n');
@@ -71,7 +76,7 @@ mod tests {
 
     fn parse(bytes: &[u8], chunk: usize) -> Vec<String> {
         let (mut parser, mut events) = (SseParser::default(), Vec::new());
-        let mut deliver = |data: &[u8]| {
+        let mut deliver = |_: &[u8], data: &[u8]| {
             events.push(String::from_utf8_lossy(data).into_owned());
             Ok(())
         };

@@ -63,6 +63,7 @@ pub fn describe_capabilities(wants: &Capabilities) -> String {
         (wants.steer, "steer the agent: add messages, rewrite prompts, calls and results, run or replace tools"),
         (wants.models, "call models with your keys, at your cost"),
         (wants.agents, "start agents, which use tools and models with your keys, at your cost"),
+        (wants.bus, "talk to the other agents in your pools, which may act on what it says"),
         (wants.web, "fetch pages from public sites, each of which you are asked about"),
     ];
     let scopes = [
@@ -97,11 +98,11 @@ pub fn describe_capabilities(wants: &Capabilities) -> String {
         || !wants.environment.is_empty();
     let sums = [
         (
-            wants.steer || wants.agents || runs_programs || !wants.files.write.is_empty(),
+            wants.steer || wants.agents || wants.bus || runs_programs || !wants.files.write.is_empty(),
             "This can amount to running any command as you.",
         ),
         (
-            learns && (runs_programs || wants.web || !wants.http.is_empty()),
+            learns && (runs_programs || wants.bus || wants.web || !wants.http.is_empty()),
             "Whatever it can read, it can send off this machine.",
         ),
         (!wants.steer && (wants.tools || wants.restrict), "What it writes reaches the model, which may act on it."),

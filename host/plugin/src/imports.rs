@@ -3,6 +3,7 @@
 //! No import waits, and none calls a plugin. Whatever is slow becomes a task that posts to the plugin's mailbox.
 
 mod agents;
+mod bus;
 mod channels;
 mod commands;
 mod conversation;
@@ -57,6 +58,7 @@ pub(crate) struct State {
     wishes: Wishes,
     tool_choice: Option<Arc<Ticket<ToolChoice>>>,
     shown_denials: HashSet<String>,
+    members: Vec<(Handle, std::sync::Weak<pihost_bus::Member>)>,
 }
 
 impl types::Host for State {}
@@ -83,6 +85,7 @@ impl State {
             wishes: Wishes::default(),
             tool_choice: None,
             shown_denials: HashSet::new(),
+            members: Vec::new(),
         }
     }
 

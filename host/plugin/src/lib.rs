@@ -21,4 +21,4 @@ mod request;
 pub use consent::{Grants, describe_capabilities};
 pub use manifest::{Flag, FlagType, Manifest};
 pub use package::{Bundled, Library, Package, finish_component};
-pub use plugins::{Mode, Options, Plugins};
+pub use plugins::{Mode, Options, Peering, Plugins};

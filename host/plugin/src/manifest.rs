@@ -35,6 +35,7 @@ pub struct Capabilities {
     pub steer: bool,
     pub models: bool,
     pub agents: bool,
+    pub bus: bool,
     pub web: bool,
     pub files: FileScopes,
     pub programs: Vec<String>,
@@ -170,6 +171,7 @@ impl Capabilities {
             steer,
             models,
             agents,
+            bus,
             web,
             files,
             programs,
@@ -185,6 +187,7 @@ impl Capabilities {
             (steer, self.steer),
             (models, self.models),
             (agents, self.agents),
+            (bus, self.bus),
             (web, self.web),
         ];
         switches.iter().all(|(wanted, granted)| *granted || !**wanted)

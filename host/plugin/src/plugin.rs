@@ -248,6 +248,11 @@ impl Plugin {
         self.post(Mail { handle, payload: Some(Box::new(payload)), kind: MailKind::News, receipt });
     }
 
+    /// Adds to the allowance what it takes to pass on something of this size, which has come from outside.
+    pub fn credit(&self, bytes: usize) {
+        self.books.lock().allowance.0 += 2.0 * ALLOWANCE_PER_EVENT + (2 * bytes / BYTES_PER_UNIT) as f64;
+    }
+
     /// Draws on the allowance for something of this size. Overdrawing it stops the plugin.
     pub fn may_send(&self, what: &str, bytes: usize) -> bool {
         let left = {

@@ -33,11 +33,29 @@ pub struct Options {
     /// The names given with `--grant`.
     pub granted: Vec<String>,
     pub http: Arc<Http>,
+    pub peering: Peering,
+}
+
+/// What the command line says about this agent as a peer.
+#[derive(Clone, Default)]
+pub struct Peering {
+    pub name: Option<String>,
+    pub purpose: Option<String>,
+    pub color: Option<String>,
+    pub server: Option<String>,
+    pub token: Option<String>,
 }
 
 impl Options {
     pub fn new(library: Library, mode: Mode) -> Self {
-        Self { library, mode, flags: HashMap::new(), granted: Vec::new(), http: Arc::default() }
+        Self {
+            library,
+            mode,
+            flags: HashMap::new(),
+            granted: Vec::new(),
+            http: Arc::default(),
+            peering: Peering::default(),
+        }
     }
 }
 

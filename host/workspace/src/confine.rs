@@ -153,6 +153,8 @@ fn ways_out() -> Vec<PathBuf> {
         format!("{}/tmux-{}", variable("TMUX_TMPDIR").as_deref().unwrap_or("/tmp"), rustix::process::getuid().as_raw());
     let docker = variable("DOCKER_HOST").and_then(|host| Some(host.strip_prefix("unix://")?.to_owned()));
     let usual = ["/run/docker.sock", "/run/podman", "/run/dbus", "/run/systemd/private"].map(String::from);
-    let named = [variable("SSH_AUTH_SOCK"), variable("XDG_RUNTIME_DIR"), docker, Some(tmux)].into_iter().flatten();
+    let peers = variable("PI_COMS_DIR").or_else(|| Some(variable("HOME")? + "/.pi/coms")).map(|root| root + "/sockets");
+    let named =
+        [peers, variable("SSH_AUTH_SOCK"), variable("XDG_RUNTIME_DIR"), docker, Some(tmux)].into_iter().flatten();
     named.chain(usual).filter_map(|path| Path::new(&path).canonicalize().ok()).collect()
 }

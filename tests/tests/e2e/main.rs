@@ -5,6 +5,7 @@ mod bash_tool;
 mod capabilities;
 mod children;
 mod command_line;
+mod coms;
 mod confinement;
 mod contract;
 mod dev_browser;

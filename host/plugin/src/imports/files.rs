@@ -94,7 +94,7 @@ impl State {
     fn out_of_bounds(&self, real: &Path, purpose: Use) -> Option<String> {
         let workspace = &self.agent.workspace;
         // `/proc/self/environ` holds every key.
-        if workspace.dirs.credentials().iter().any(|file| file == real) || real.starts_with("/proc") {
+        if workspace.dirs.credentials().iter().any(|secret| real.starts_with(secret)) || real.starts_with("/proc") {
             return Some("No grant reaches credentials.".into());
         }
         if purpose == Use::Write && (workspace.confinement.is_own_control(real) || self.is_guards_file(real)) {

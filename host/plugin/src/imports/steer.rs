@@ -10,9 +10,9 @@ use pihost_session::Record;
 use pihost_workspace::write_in_place;
 
 use super::{Result, State, failed, invalid, label, parse_json};
-use crate::bindings::wit::steer::{CustomMessage, Delivery, Draft, Hook, Host};
+use crate::bindings::wit::steer::{CustomMessage, Delivery, Draft, Hook, Host, Turn};
 use crate::package::digest;
-use crate::plugin::{Handle, TaskKind, Topic};
+use crate::plugin::{Handle, MailKind, TaskKind, Topic};
 use crate::request::Answer;
 
 impl From<Delivery> for agent::Delivery {
@@ -51,6 +51,17 @@ impl State {
             }
             drop(hold);
         });
+    }
+
+    fn custom_message(&mut self, message: CustomMessage) -> Result<Message> {
+        self.may_steer("send a message", message.text.len() + message.details.as_ref().map_or(0, String::len))?;
+        Ok(Message::Custom(pihost_model::CustomMessage {
+            custom_type: label(&message.kind),
+            content: vec![Block::text(message.text)],
+            display: message.display,
+            details: message.details.as_deref().map(parse_json).transpose()?,
+            timestamp: now_ms(),
+        }))
     }
 
     fn offer_skill(&mut self, path: &Path, text: &str) -> Result<()> {
@@ -93,15 +104,25 @@ impl Host for State {
     }
 
     fn send_message(&mut self, message: CustomMessage, delivery: Delivery) -> Result<()> {
-        self.may_steer("send a message", message.text.len() + message.details.as_ref().map_or(0, String::len))?;
-        let message = pihost_model::CustomMessage {
-            custom_type: label(&message.kind),
-            content: vec![Block::text(message.text)],
-            display: message.display,
-            details: message.details.as_deref().map(parse_json).transpose()?,
-            timestamp: now_ms(),
-        };
-        self.agent.enqueue(Message::Custom(message), delivery.into()).map(drop).map_err(failed)
+        let message = self.custom_message(message)?;
+        self.agent.enqueue(message, delivery.into()).map(drop).map_err(failed)
+    }
+
+    fn run_turn(&mut self, message: CustomMessage, tools: Option<Vec<String>>) -> Result<Handle> {
+        let (message, agent) = (self.custom_message(message)?, self.agent.clone());
+        Ok(self.plugin.spawn(TaskKind::Awaited, |outbox| async move {
+            let began = |is_beside| outbox.post(Turn::Began(is_beside), MailKind::News);
+            outbox.finish(Turn::Ended(agent.run_turn(message, tools, began).await));
+        }))
+    }
+
+    fn take_turn(&mut self, handle: Handle) -> Option<Turn> {
+        self.take(handle)
+    }
+
+    fn stand_by(&mut self) -> Result<Handle> {
+        self.may_steer("let turns run beside the agent", 0)?;
+        Ok(self.hold(self.plugin.new_handle(), self.agent.stand_by().into()))
     }
 
     fn add_prompt(&mut self, name: String, template: String) -> Result<()> {

@@ -54,7 +54,7 @@ pub(crate) fn deliver(handle: Handle) {
 
 /// A registered handler. It stays registered when this is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Subscription(Handle);
+pub struct Subscription(pub(crate) Handle);
 
 impl Subscription {
     /// Removes the handler, with its tool, command or key. Calls that have begun carry on.

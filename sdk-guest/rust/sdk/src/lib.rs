@@ -26,6 +26,7 @@
 //! panics.
 
 pub mod agents;
+pub mod bus;
 pub mod channels;
 pub mod commands;
 pub mod conversation;

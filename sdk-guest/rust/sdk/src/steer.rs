@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::events::{self, Subscription};
-pub use crate::raw::steer::{Delivery, Hook};
+use crate::events::{self, Operation, Subscription};
+pub use crate::raw::steer::{Delivery, Hook, Turn as TurnNews};
 use crate::raw::{runtime, steer as host};
 use crate::{Context, Json, Result};
 
@@ -53,6 +53,38 @@ impl Message {
     pub fn send(self, delivery: Delivery) -> Result {
         Ok(host::send_message(&self.0, delivery)?)
     }
+
+    /// Runs it as a turn of its own, once the agent is idle. `tools` narrows what that turn may call.
+    pub fn run_turn(self, tools: Option<&[String]>) -> Result<Turn> {
+        let handle = host::run_turn(&self.0, tools)?;
+        Ok(Turn(Operation::new(handle, host::take_turn, |news| matches!(news, TurnNews::Ended(_)))))
+    }
+}
+
+/// A turn that is waiting or running. Dropping it aborts it.
+#[must_use = "dropping a turn aborts it"]
+pub struct Turn(Operation<TurnNews>);
+
+impl Turn {
+    /// `None` after the news of its end.
+    pub async fn next(&mut self) -> Option<TurnNews> {
+        self.0.next().await
+    }
+
+    /// Waits for the text of its final reply. A turn that failed or was aborted is an error.
+    pub async fn answer(mut self) -> Result<String> {
+        loop {
+            if let TurnNews::Ended(answer) = self.next().await.context("the turn has already ended")? {
+                return Ok(answer?);
+            }
+        }
+    }
+}
+
+/// Waits for `work`, in a tool that does nothing else. Turns run meanwhile, beside the agent.
+pub async fn stand_by<T>(work: impl Future<Output = T>) -> Result<T> {
+    let _standing_by = Operation::new(host::stand_by()?, events::no_payload, |()| true);
+    Ok(work.await)
 }
 
 /// Replaces the set of active tools. Limits that guards have set still apply.

@@ -1,0 +1,10 @@
+//! Talks to other agents on this machine.
+
+use pihost_sdk::Result;
+use pihost_sdk::bus::Transport;
+
+pihost_sdk::plugin!(init);
+
+fn init() -> Result {
+    peering::Setup::from_flags(Transport::Sockets)?.start().map(drop)
+}

@@ -1,0 +1,158 @@
+//! An agent as a peer: the tools with which it asks others, the turns in which it answers them, and the pool's widget.
+
+mod answering;
+mod asking;
+mod audit;
+mod pool;
+mod wording;
+
+use pihost_sdk::bus::{self, Event, Inbound, Member, Membership, Presence, Transport};
+use pihost_sdk::session::{self, Moment};
+use pihost_sdk::{Context, Result, Shared, Value, json, runtime, steer, ui};
+
+use crate::answering::Answering;
+use crate::asking::Ledger;
+use crate::audit::{Audit, Happening};
+use crate::pool::Board;
+
+/// Sees each inbound prompt first. What it returns is the reply, and the model is not involved.
+pub type Screener = Box<dyn Fn(&Inbound) -> Option<Result<Value>>>;
+
+pub struct Setup {
+    /// With an empty name, the session's last one is used, or one is made up.
+    pub membership: Membership,
+    /// The only tools that a peer's prompt may use.
+    pub peer_tools: Option<Vec<String>>,
+    pub screener: Option<Screener>,
+}
+
+/// A running peer.
+#[derive(Clone, Copy)]
+pub struct Coms {
+    transport: Transport,
+    member: Shared<Option<Member>>,
+    audit: Audit,
+    ledger: Shared<Ledger>,
+    answering: Answering,
+    board: Shared<Board>,
+}
+
+impl Setup {
+    pub fn new(membership: Membership) -> Self {
+        Self { membership, peer_tools: None, screener: None }
+    }
+
+    pub fn from_flags(transport: Transport) -> Result<Self> {
+        let given = bus::introduce()?;
+        let membership = Membership {
+            pool: runtime::flag("project"),
+            purpose: runtime::flag("purpose").or(given.purpose).unwrap_or_default(),
+            color: runtime::flag("color").or(given.color),
+            explicit: runtime::flag_is_set("explicit"),
+            watches: runtime::about().has_ui,
+            starts_hub: runtime::flag_is_set("start-hub"),
+            ..Membership::new(transport, given.name.unwrap_or_default())
+        };
+        let names = |list: String| list.split(',').map(|name| name.trim().to_owned()).collect();
+        Ok(Self { peer_tools: runtime::flag("peer-tools").map(names), ..Self::new(membership) })
+    }
+
+    /// Joins, and adds the tools and the command. The widget is shown if the membership `watches`.
+    pub fn start(self) -> Result<Coms> {
+        let Self { mut membership, peer_tools, screener } = self;
+        let (transport, audit) = (membership.transport, Audit(membership.transport));
+        let (last_name, awaited) = audit.recall();
+        if membership.name.is_empty() {
+            membership.name = last_name.unwrap_or_else(|| format!("agent-{:06X}", runtime::random() >> 40));
+        }
+        let coms = Coms {
+            transport,
+            member: Shared::default(),
+            audit,
+            ledger: Shared::new(Ledger::awaiting(&awaited)),
+            answering: Answering::new(peer_tools, screener),
+            board: Shared::new(Board::new(&membership)),
+        };
+        let (name, membership) = (membership.name.clone(), Membership { awaited, ..membership });
+        coms.member.set(Some(membership.join(async move |_, event| coms.hear(event, &name).await)?));
+        coms.offer_tools()?;
+        coms.offer_command()?;
+        coms.follow_turns();
+        session::on(Moment::SessionStart, async move |reason| {
+            // A later resume of this session must find the name too.
+            if ["new", "resume"].contains(&reason.as_str()) {
+                coms.board.with(|board| board.presence.clone()).iter().for_each(|own| audit.boot(own));
+            }
+            Ok(())
+        });
+        session::on(Moment::SessionEnd, async move |reason| match reason.as_str() {
+            "quit" | "reload" => coms.leave().await,
+            _ => Ok(()),
+        });
+        coms.draw().map(|()| coms)
+    }
+}
+
+impl Coms {
+    pub fn member(self) -> Result<Member> {
+        self.member.get().context("this agent has left its pool")
+    }
+
+    pub async fn leave(self) -> Result {
+        let Some(member) = self.member.replace(None) else { return Ok(()) };
+        self.audit.note(Happening::Other("shutdown"), json!({}));
+        member.leave().await
+    }
+
+    async fn hear(self, event: Event, wanted_name: &str) -> Result {
+        match event {
+            Event::Inbound(inbound) => return self.answer(inbound).await,
+            Event::Outcome(outcome) => return self.settle(outcome),
+            Event::Orphan(id) => self.audit.note(Happening::Other("orphan_response"), json!({"msg_id": id})),
+            Event::Joined(own) => self.joined(own, wanted_name),
+            Event::Lost(why) => {
+                if !runtime::has_terminal() {
+                    ui::warning(format!("Not connected: {why}"));
+                }
+                if self.board.update(|board| board.problem.replace(why)).is_none() {
+                    self.audit.note(Happening::Other("disconnected"), json!({}));
+                }
+            }
+            Event::Pool(peers) => self.show_peers(peers).await,
+            Event::Dismissed => {
+                ui::warning("The hub's operator has ended every agent.");
+                return steer::abort().and_then(|()| steer::quit());
+            }
+        }
+        self.draw()
+    }
+
+    fn joined(self, own: Presence, wanted_name: &str) {
+        let earlier = self.board.update(|board| {
+            board.problem = None;
+            board.presence.replace(own.clone())
+        });
+        if !runtime::has_terminal() {
+            ui::info(format!("Joined as {}@{}.", own.name, own.pool));
+        }
+        if earlier.is_some_and(|earlier| earlier.name == own.name) {
+            return self.audit.note(Happening::Other("reconnected"), json!({}));
+        }
+        self.audit.boot(&own);
+        if own.name != wanted_name {
+            self.audit.note(Happening::Other("name_collision"), json!({"desired": wanted_name, "assigned": own.name}));
+            ui::warning(format!("Another peer is named {wanted_name}, so this one is {}.", own.name));
+        }
+    }
+}
+
+fn plugin_name(transport: Transport) -> &'static str {
+    match transport {
+        Transport::Sockets => "coms",
+        Transport::Network => "coms-net",
+    }
+}
+
+fn tool_name(transport: Transport, verb: &str) -> String {
+    format!("{}_{verb}", plugin_name(transport).replace('-', "_"))
+}

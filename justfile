@@ -54,6 +54,10 @@ screenshot *args: build
 bench-screen *parts: build
     bench/screen.py "{{ target }}/release/pihost" "$@"
 
+# Measure verifying signed bundles, and loading installed plugins
+bench-bundles: build
+    bench/bundles.py "{{ pihost }}"
+
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:
     @scripts/setup-llama.sh

@@ -71,6 +71,11 @@ impl Agent {
         self.applied.lock().settings.clone()
     }
 
+    /// What the command line says about skills, prompts and themes.
+    pub fn search(&self) -> Search {
+        self.applied.lock().overrides.as_ref().map(|overrides| overrides.search.clone()).unwrap_or_default()
+    }
+
     pub(crate) fn apply(&self, Configuration { settings, prompt, resources, overrides }: Configuration) {
         let mut tickets: Vec<Arc<dyn Any + Send + Sync>> = Vec::new();
         {

@@ -183,7 +183,7 @@ pub struct Args {
     #[arg(long, value_name = "TOKEN", help_heading = "Peers")]
     pub auth_token: Option<String>,
 
-    /// Add a bundled plugin, a .wasm file or a named stack
+    /// Add a bundled or installed plugin, a .wasm or .pibundle file, or a named stack
     #[arg(short = 'e', long, alias = "extension", value_name = "NAME|FILE", help_heading = "Plugins")]
     pub plugin: Vec<String>,
     /// (-ne) Drop the enabled plugins, the default guard included

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Parser;
 use pihost_agent::text::without_controls;
 use pihost_config::{Dirs, Resources, Theme, Trust, load_registry, read_json};
@@ -98,12 +98,13 @@ fn keys(dirs: &Dirs) -> Result<String> {
 }
 
 fn plugins(args: &Args, dirs: &Dirs, library: &Library) -> Result<String> {
-    let packages =
-        library.choose(&args.plugin, !args.no_plugins, &launch::configuration(args, dirs)?.1, &dirs.places)?;
+    let (_, settings) = launch::configuration(args, dirs)?;
+    let packages = library.at(dirs).choose(&args.plugin, !args.no_plugins, &settings, &dirs.places)?;
     if !packages.iter().any(|package| package.manifest.capabilities.restrict) {
         bail!("no guard is enabled. `pihost plugin list` shows those that come with pihost.");
     }
     let describe = |package: &Arc<Package>| {
+        package.bar(&settings, dirs)?.map_or(Ok(()), |why| Err(anyhow!(why)))?;
         Ok(format!("{}{}", package.name(), if Grants::of(dirs).allow(package)? { "" } else { " (not yet granted)" }))
     };
     Ok(packages.iter().map(describe).collect::<Result<Vec<_>>>()?.join(", "))

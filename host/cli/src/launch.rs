@@ -20,7 +20,7 @@ use pihost_workspace::Places;
 use crate::args::{Args, Invocation, OutputMode};
 use crate::print::Style;
 use crate::supervise::{Exit, FrontEnd, Launched};
-use crate::{demo, embedded, models, onboarding, peering, prompts, rpc, sessions};
+use crate::{demo, embedded, models, onboarding, peering, plugin, prompts, rpc, sessions};
 
 const TRUST_CHOICES: [&str; 4] =
     ["Not this time", "Trust it for this run", "Always trust this folder", "Never trust this folder"];
@@ -49,6 +49,7 @@ pub fn scripted_setup(dirs: Dirs, script: Arc<Script>, has_terminal: bool) -> Re
 pub async fn plugin_subcommand(args: &Args, words: &[String], library: &Library) -> Result<Option<u8>> {
     let dirs = Dirs::discover(args.agent_dir.as_deref())?;
     let (trust, settings) = configuration(args, &dirs)?;
+    let library = library.at(&dirs);
     let chosen = library.choose(&args.plugin, !args.no_plugins, &settings, &dirs.places)?;
     let mut candidates = chosen.iter().chain(&library.bundled);
     let Some(package) = candidates.find(|package| package.manifest.subcommands.iter().any(|own| own.name == words[0]))
@@ -128,7 +129,7 @@ impl Launch<'_> {
     async fn run(&self, args: Args) -> Result<Exit> {
         let dirs = Dirs::discover(args.agent_dir.as_deref())?;
         let (typed_at, (trust, settings)) = (dirs.places.clone(), configuration(&args, &dirs)?);
-        let packages = self.library.choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?;
+        let packages = self.library.at(&dirs).choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?;
         if self.invocation.wants_help {
             self.invocation.with_plugin_flags(args.clone(), &packages, &self.library.bundled)?;
         }
@@ -182,7 +183,7 @@ impl Launch<'_> {
         warnings.into_iter().for_each(|warning| agent.notify(Level::Warning, warning));
         args.name.iter().try_for_each(|name| agent.set_name(name))?;
         agent.set_scope(Some(args.models).filter(|patterns| !patterns.is_empty()));
-        let options = Options { library: self.library.clone(), mode, flags, granted: args.grant, http, peering };
+        let options = Options { library: self.library.at(&dirs), mode, flags, granted: args.grant, http, peering };
         Launched::new((agent, events), options, packages).supervise(front_end).await
     }
 
@@ -213,7 +214,7 @@ impl Launch<'_> {
         let trusted = trust == Trust::Trusted || newly_trusted;
         if moved.is_some() || newly_trusted {
             settings = Settings::load(&dirs, trusted)?;
-            packages = self.library.choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?;
+            packages = self.library.at(&dirs).choose(&args.plugin, !args.no_plugins, &settings, &typed_at)?;
         }
         let (session, mut warnings) = named.map_or_else(|| open(&dirs, &settings), Ok)?;
         warnings.extend(moved.map(|folder| format!("This session runs in {}, where it began.", folder.display())));
@@ -222,6 +223,7 @@ impl Launch<'_> {
              --approve."
                 .into()
         }));
+        warnings.extend((!args.no_plugins).then(|| plugin::unmet_pins(&dirs)).flatten());
         Ok(Project { dirs, trusted, settings, packages, session, warnings })
     }
 

@@ -1,15 +1,20 @@
 //! `pihost plugin ...`.
 
+mod bundles;
+mod console;
 pub mod develop;
+mod install;
 mod project;
 mod rehearse;
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use bundles::Manager;
 use clap::Parser;
+pub use install::unmet_pins;
+use pihost_bundle::{Extra, Standing};
 use pihost_config::{Dirs, Settings, update_json};
 use pihost_model::merge_json;
 use pihost_plugin::{Grants, Library, Package, describe_capabilities};
@@ -23,11 +28,11 @@ use crate::launch;
 #[derive(Parser)]
 #[command(name = "pihost plugin", bin_name = "pihost plugin")]
 pub enum Command {
-    /// List the bundled and the enabled plugins
+    /// List the bundled, the installed and the enabled plugins
     List,
     /// Show what a plugin is and what it asks for, without running it
     Inspect {
-        #[arg(value_name = "NAME|FILE")]
+        #[arg(value_name = "NAME|FILE|URL")]
         plugin: String,
     },
     /// Load a plugin or a stack on every start
@@ -49,6 +54,8 @@ pub enum Command {
         #[arg(short = 'l', long, alias = "local")]
         project: bool,
     },
+    #[command(flatten)]
+    Bundles(bundles::Command),
     /// Write a working plugin to ./NAME
     New {
         name: String,
@@ -81,12 +88,25 @@ pub enum Command {
 pub async fn run(command: Command, args: Args, library: Library) -> Result<u8> {
     let dirs = Dirs::discover(args.agent_dir.as_deref())?;
     let settings = || launch::configuration(&args, &dirs).map(|(_, settings)| settings);
+    let mut library = library.at(&dirs);
+    let manager =
+        |library| anyhow::Ok(Manager { args: args.clone(), dirs: dirs.clone(), library, settings: settings()? });
+    if let Command::Test { dir } | Command::Dev { dir, .. } = &command {
+        // Only here can a build stand in for a bundled plugin, so that those can be worked on too.
+        let (_, manifest) = project::manifest(dir)?;
+        library.bundled.retain(|bundled| bundled.name() != manifest.name);
+    }
     let said = match command {
-        Command::List => list(&library, &settings()?, &dirs),
+        Command::List => list(&library, &settings()?, &dirs)?,
+        Command::Bundles(command) => manager(library)?.run(command).await?,
+        Command::Inspect { plugin } if plugin.contains("://") => {
+            let manager = manager(library)?;
+            inspect(&manager.fetch(&manager.source(&plugin)?, None).await?.0, &dirs)?
+        }
         Command::Inspect { plugin } => inspect(&*library.find(&plugin, &dirs.places)?, &dirs)?,
         Command::Enable { plugin, project, yes } => enable(&plugin, project, yes, &library, &settings()?, &dirs)?,
         Command::Disable { plugin, project } => disable(&plugin, project, &library, &settings()?, &dirs)?,
-        Command::New { name, lang } => project::create(&name, lang)?,
+        Command::New { name, lang } => library.check_name_is_free(&name).and_then(|()| project::create(&name, lang))?,
         Command::Build { dir } => {
             format!("Wrote {}", project::build(&dir, &dirs.cache, project::Output::Shown)?.display())
         }
@@ -105,8 +125,8 @@ pub async fn run(command: Command, args: Args, library: Library) -> Result<u8> {
         }
         Command::Export { dir } => {
             let write = |package: &Package| {
-                fs::create_dir_all(&dir)
-                    .and_then(|()| fs::write(dir.join(format!("{}.wasm", package.name())), &package.wasm))
+                fs::create_dir_all(&dir)?;
+                anyhow::Ok(fs::write(dir.join(format!("{}.wasm", package.name())), package.wasm()?)?)
             };
             library
                 .bundled
@@ -116,12 +136,12 @@ pub async fn run(command: Command, args: Args, library: Library) -> Result<u8> {
             format!("Wrote {} plugins to {}", library.bundled.len(), dir.display())
         }
     };
-    writeln!(io::stdout(), "{}", pihost_agent::text::without_controls(said.trim_end()))?;
+    console::say(&said)?;
     Ok(0)
 }
 
-fn list(library: &Library, settings: &Settings, dirs: &Dirs) -> String {
-    let own = &settings.pihost;
+fn list(library: &Library, settings: &Settings, dirs: &Dirs) -> Result<String> {
+    let (own, installed) = (&settings.pihost, library.installed(|_, _| true)?);
     let loaded = library.choose(&[], true, settings, &dirs.places).unwrap_or_default();
     let row = |name: &str, is_on: bool, about: &str| {
         format!("{name:<26} {:<9} {}\n", if is_on { "enabled" } else { "disabled" }, about.trim())
@@ -129,8 +149,16 @@ fn list(library: &Library, settings: &Settings, dirs: &Dirs) -> String {
     let bundled = library.bundled.iter().map(|package| {
         row(package.name(), loaded.iter().any(|other| other.digest == package.digest), &package.manifest.description)
     });
+    let signed =
+        installed.iter().filter_map(|package| Some((package, package.installed()?))).map(|(package, record)| {
+            let (name, version, signer) = (package.name(), &package.manifest.version, record.signer.fingerprint());
+            let bar = package.bar(settings, dirs).unwrap_or_else(|error| Some(format!("{error:#}")));
+            let about = format!("{version}{}, signed by {signer}, from {}", install::scope(record), record.source);
+            row(name, bar.is_none() && own.plugins.get(name) != Some(&false), &bar.unwrap_or(about))
+        });
     let is_file = |name: &&String| {
-        !own.stacks.contains_key(*name) && library.bundled.iter().all(|package| package.name() != *name)
+        !own.stacks.contains_key(*name)
+            && library.bundled.iter().chain(&installed).all(|package| package.name() != *name)
     };
     let files = own.plugins.keys().filter(is_file).map(|path| match library.find(path, &dirs.places) {
         Ok(package) => row(package.name(), own.plugins[path], path),
@@ -139,28 +167,50 @@ fn list(library: &Library, settings: &Settings, dirs: &Dirs) -> String {
     let stacks = own.stacks.iter().map(|(name, members)| {
         row(name, own.plugins.get(name) == Some(&true), &format!("A stack: {}", members.join(", ")))
     });
-    bundled.chain(files).chain(stacks).collect()
+    Ok(bundled.chain(signed).chain(files).chain(stacks).collect())
 }
 
 fn inspect(package: &Package, dirs: &Dirs) -> Result<String> {
+    let is_granted = Grants::of(dirs).allow(package)?;
+    Ok(format!("{}\nGranted: {}", summary(package, dirs)?, if is_granted { "yes" } else { "not yet" }))
+}
+
+/// What a plugin is, brings and asks for. What matters most comes last, where a long list cannot push it out of sight.
+fn summary(package: &Package, dirs: &Dirs) -> Result<String> {
     let manifest = &package.manifest;
     let flags = manifest.flags.iter().map(|flag| format!("Flag: --{}  {}\n", flag.name, flag.description));
     let subcommands =
         manifest.subcommands.iter().map(|own| format!("Command: pihost {}  {}\n", own.name, own.description));
+    let listed = |heading: &str, reaches_model: bool| {
+        let line = |extra: &Extra| {
+            format!("  - {}: {}", extra.label(), extra.description).trim_end_matches(": ").to_owned() + "\n"
+        };
+        let lines: String =
+            package.extras().iter().filter(|extra| extra.reaches_model() == reaches_model).map(line).collect();
+        if lines.is_empty() { lines } else { format!("{heading}\n{lines}") }
+    };
+    let extras = listed("It comes with:", false) + &listed("It brings text that reaches the model:", true);
+    let signer = package.signer().zip(package.standing(dirs)?).map_or(String::new(), |(signer, standing)| {
+        let standing = match standing {
+            Standing::Trusted => "which you trust for this name",
+            Standing::Unknown => "an unknown signer",
+            Standing::Revoked => "which you have revoked",
+        };
+        format!("Signed by {signer}, {standing}\n")
+    });
     Ok(format!(
-        "{} {} ({})\n{}\nSHA-256: {}\n{}It asks to:\n{}\nGranted: {}",
+        "{} {} ({})\n{}\nSHA-256: {}\n{}{extras}{signer}It asks to:\n{}",
         manifest.name,
         manifest.version,
         package.origin(),
         manifest.description.trim(),
-        package.digest,
+        package.signed.as_ref().map_or(package.digest.as_str(), |signed| signed.digest()),
         flags.chain(subcommands).collect::<String>(),
         describe_capabilities(&manifest.capabilities),
-        if Grants::of(dirs).allow(package)? { "yes" } else { "not yet" },
     ))
 }
 
-/// How the settings refer to a plugin: a stack or a bundled one by name, and a file by its path.
+/// How the settings refer to a plugin: a stack, a bundled or an installed one by name, and a file by its path.
 fn settings_key(plugin: &str, project: bool, library: &Library, settings: &Settings, dirs: &Dirs) -> Result<String> {
     let find = |name: &str| library.find(name, &dirs.places);
     let mut listed = settings.pihost.plugins.keys().chain(settings.pihost.stacks.keys());
@@ -168,7 +218,7 @@ fn settings_key(plugin: &str, project: bool, library: &Library, settings: &Setti
         return Ok(key.clone());
     }
     let package = find(plugin)?;
-    Ok(match package.path.as_deref().map(pihost_workspace::real_path) {
+    Ok(match package.path.as_deref().filter(|_| package.installed().is_none()).map(pihost_workspace::real_path) {
         Some(path) if project && path.starts_with(&dirs.places.cwd) => dirs.places.short(&path),
         Some(path) => path.display().to_string(),
         None => package.name().into(),
@@ -202,6 +252,7 @@ fn enable(
         }
         let verb = if grant { "You have allowed" } else { "At its first start you will be asked to allow" };
         said += &format!("{verb} {} to:\n{}\n", package.name(), describe_capabilities(&package.manifest.capabilities));
+        said.extend(package.texts().iter().map(|text| format!("  - bring the {text}\n")));
     }
     Ok(said)
 }

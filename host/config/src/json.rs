@@ -14,10 +14,15 @@ use serde_json::{Map, Value};
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const STALE_LOCK: Duration = Duration::from_secs(30);
 
+/// Without a BOM or carriage returns.
+pub fn plain_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
 /// A text file without its BOM. `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     match read_regular(path, MAX_FILE_BYTES) {
-        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))),
+        Ok(bytes) => Ok(Some(plain_text(&bytes))),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }

@@ -180,6 +180,8 @@ pub struct Own {
     pub plugins: IndexMap<String, bool>,
     /// Hidden files that particular commands may read. Only the user's file can set it.
     pub reveal: Vec<Reveal>,
+    /// Load only bundled plugins, and bundles from trusted signers. A project can turn it on, but not off.
+    pub signed_only: bool,
     /// Named lists of plugins.
     pub stacks: BTreeMap<String, Vec<String>>,
     /// Origins that a plugin with `web` may fetch unasked, even private ones. Only the user's file can set it.
@@ -238,6 +240,7 @@ impl Settings {
         let mut merged = Value::Object(read_json(&user_file)?);
         merge_json(&mut merged, &Value::Object(read_json(&project_file)?));
         let mut settings = Self::deserialize(merged)?;
+        settings.pihost.signed_only |= user.pihost.signed_only;
         (settings.http_proxy, settings.inherited_tools) = (user.http_proxy, user.default_tools);
         (settings.pihost.pass_env, settings.pihost.reveal) = (user.pihost.pass_env, user.pihost.reveal);
         (settings.pihost.sites, settings.pihost.agents) = (user.pihost.sites, user.pihost.agents);

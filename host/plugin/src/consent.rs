@@ -1,56 +1,133 @@
 //! What the user has granted, and how they are asked.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use pihost_agent::screen::{Dialog, Form};
 use pihost_agent::{Agent, Audience};
+use pihost_bundle::{Signers, Standing};
 use pihost_config::{Dirs, read_json, update_json};
+use pihost_model::merge_json;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::manifest::Capabilities;
 use crate::package::Package;
 
-const CHOICES: [&str; 3] = ["Do not load it", "Allow for this run", "Always allow this exact file"];
+const REFUSE: &str = "Do not load it";
+const ALLOW_ONCE: &str = "Allow for this run";
 
-/// Stored grants. Each is bound to a component's digest, which also fixes what its manifest asks for.
+/// Stored grants. A signed plugin's is bound to its signer and name. Any other is bound to the component's digest,
+/// which also fixes what its manifest asks for.
 pub struct Grants(PathBuf);
+
+/// What one signer's plugin may have. `grants.json` lists them under `signed`, by the plugin's name.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct SignedGrant {
+    /// A fingerprint.
+    signer: String,
+    capabilities: Capabilities,
+    texts: Vec<String>,
+}
+
+impl SignedGrant {
+    fn of(package: &Package) -> Option<Self> {
+        let (signer, capabilities) = (package.signer()?.fingerprint(), package.manifest.capabilities.clone());
+        Some(Self { signer, capabilities, texts: package.texts() })
+    }
+
+    /// One that cannot be read, being a later version's, grants nothing.
+    fn stored(file: &Value, name: &str) -> Vec<Self> {
+        file["signed"][name].as_array().into_iter().flatten().filter_map(|one| Self::deserialize(one).ok()).collect()
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        self.signer == other.signer
+            && self.capabilities.covers(&other.capabilities)
+            && other.texts.iter().all(|text| self.texts.contains(text))
+    }
+}
 
 impl Grants {
     pub fn of(dirs: &Dirs) -> Self {
         Self(dirs.own().join("grants.json"))
     }
 
-    /// Whether `package` may run without asking.
+    /// Whether all that `package` asks for is granted. Whether its signer is trusted is another matter.
     pub fn allow(&self, package: &Package) -> Result<bool> {
-        let is_stored = || {
-            read_json::<Map<String, Value>>(&self.0)
-                .map(|file| file.get("digests").is_some_and(|all| all[&package.digest].is_object()))
-        };
-        Ok(package.path.is_none() || Capabilities::default().covers(&package.manifest.capabilities) || is_stored()?)
+        let wants_nothing =
+            Capabilities::default().covers(&package.manifest.capabilities) && package.texts().is_empty();
+        if package.path.is_none() || wants_nothing {
+            return Ok(true);
+        }
+        let file = Value::Object(read_json::<Map<String, Value>>(&self.0)?);
+        Ok(match SignedGrant::of(package) {
+            Some(wanted) => SignedGrant::stored(&file, package.name()).iter().any(|grant| grant.covers(&wanted)),
+            None => file["digests"][&package.digest].is_object(),
+        })
     }
 
     pub fn store(&self, package: &Package) -> Result<()> {
+        let name = package.name();
         update_json(&self.0, |file| {
-            pihost_model::merge_json(
-                file,
-                &json!({"version": 1, "digests": {&package.digest: {"name": package.name()}}}),
-            );
+            let addition = match SignedGrant::of(package) {
+                Some(grant) => {
+                    let mut grants = SignedGrant::stored(file, name);
+                    grants.retain(|other| *other != grant);
+                    grants.push(grant);
+                    json!({"version": 1, "signed": {name: grants}})
+                }
+                None => json!({"version": 1, "digests": {&package.digest: {"name": name}}}),
+            };
+            merge_json(file, &addition);
+        })
+    }
+
+    /// Takes back what signed plugins of this name were granted, apart from what `packages` were.
+    pub fn keep_only(&self, name: &str, packages: &[Arc<Package>]) -> Result<()> {
+        let needed: Vec<_> = packages.iter().filter_map(|package| SignedGrant::of(package)).collect();
+        update_json(&self.0, |file| {
+            let mut grants = SignedGrant::stored(file, name);
+            grants.retain(|grant| needed.contains(grant));
+            let Some(signed) = file.get_mut("signed").and_then(Value::as_object_mut) else { return };
+            if grants.is_empty() {
+                signed.shift_remove(name)
+            } else {
+                signed.insert(name.into(), json!(grants))
+            };
         })
     }
 
     /// Asks the user. With nobody to ask it is an error.
     pub(crate) async fn ask(&self, package: &Package, agent: &Agent) -> Result<bool> {
         let (name, wants) = (package.name(), describe_capabilities(&package.manifest.capabilities));
-        let question = format!("The plugin {name} ({}) asks to:\n{wants}", package.origin());
+        let (dirs, texts) = (&agent.workspace.dirs, package.texts());
+        let mut question = format!("The plugin {name} ({}) asks to:\n{wants}", package.origin());
+        let is_unknown = package.standing(dirs)? == Some(Standing::Unknown);
+        if let Some(signer) = package.signer() {
+            let standing = if is_unknown { "an unknown signer" } else { "which you trust" };
+            question = format!("Signed by {signer}, {standing}.\n{question}");
+        }
+        if !texts.is_empty() {
+            question += &format!("\nIt brings text that reaches the model: {}", texts.join(", "));
+        }
         if agent.screen.audience != Audience::Terminal {
+            ensure!(!is_unknown, package.unknown_signer());
             bail!("{question}\nTo allow that for this run, add: --grant {name}");
         }
-        let answer = agent.screen.ask(Dialog::new(None, &question, Form::Select(CHOICES.map(Into::into).into()))).await;
-        if answer.as_deref() == Some(CHOICES[2]) {
+        let always = match package.signer() {
+            None => "Always allow this exact file",
+            Some(_) if is_unknown => "Trust this signer for this plugin, and always allow it",
+            Some(_) => "Always allow this plugin from this signer",
+        };
+        let choices = [REFUSE, ALLOW_ONCE, always].map(Into::into).into();
+        let answer = agent.screen.ask(Dialog::new(None, &question, Form::Select(choices))).await;
+        if answer.as_deref() == Some(always) {
+            package.signer().map(|signer| Signers::of(dirs).trust(name, signer)).transpose()?;
             self.store(package)?;
         }
-        Ok(answer.is_some_and(|answer| answer != CHOICES[0]))
+        Ok(answer.is_some_and(|answer| answer != REFUSE))
     }
 }
 

@@ -12,6 +12,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use pihost_config::Dirs;
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
@@ -47,6 +48,20 @@ impl Drop for Ticking<'_> {
     fn drop(&mut self) {
         self.0.calls.fetch_sub(1, Ordering::SeqCst);
     }
+}
+
+/// Proves that `package` can be linked, and only then caches its code. `announce` is called if that takes a compile.
+pub fn precompile(package: &Package, dirs: &Dirs, announce: impl FnOnce()) -> Result<()> {
+    let runtime = Runtime::new(&dirs.code_cache())?;
+    if let Some(component) = runtime.cached(package) {
+        return runtime.link(&component).map(drop);
+    }
+    announce();
+    let component = runtime.compile(package)?;
+    runtime.link(&component)?;
+    // If it cannot be cached, the user is told when it loads.
+    let _ = runtime.take_turn(package).and_then(|_turn| runtime.save(package, &component));
+    Ok(())
 }
 
 impl Runtime {
@@ -104,7 +119,7 @@ impl Runtime {
 
     /// Blocks for as long as the compiler takes.
     pub fn compile(&self, package: &Package) -> Result<Component> {
-        Ok(Component::new(&self.engine, &package.wasm)?)
+        Ok(Component::new(&self.engine, package.wasm()?)?)
     }
 
     pub fn save(&self, package: &Package, component: &Component) -> Result<()> {

@@ -4,6 +4,7 @@
 //! with a mailbox, and answers the agent's hooks by writing to them. Each interface in `wit/` has one module under
 //! `imports`, which checks its capability at every call.
 
+mod admit;
 mod bindings;
 mod consent;
 mod engine;
@@ -17,8 +18,11 @@ mod package;
 mod plugin;
 mod plugins;
 mod request;
+mod signed;
 
 pub use consent::{Grants, describe_capabilities};
+pub use engine::precompile;
 pub use manifest::{Flag, FlagType, Manifest};
 pub use package::{Bundled, Library, Package, finish_component};
 pub use plugins::{Mode, Options, Peering, Plugins};
+pub use signed::Signed;

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use pihost_bundle::{Bundle, digest};
 use pihost_config::{Dirs, Settings};
 use pihost_workspace::{Places, read_regular, real_path};
-use sha2::{Digest, Sha256};
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::{Parser, Payload};
 
 use crate::manifest::Manifest;
+use crate::signed::Signed;
 
 const MANIFEST_SECTION: &str = "pihost-manifest";
-const MAX_COMPONENT_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_COMPONENT_BYTES: u64 = 256 << 20;
 
 /// A component inside the binary. Its digest and manifest are worked out at build time.
 pub struct Bundled {
@@ -27,9 +28,11 @@ pub struct Package {
     pub manifest: Manifest,
     /// SHA-256 of the component, in hex.
     pub digest: String,
-    pub wasm: Cow<'static, [u8]>,
-    /// `None` for a bundled plugin.
+    /// Use [`Self::wasm`], which also knows a bundle's.
+    pub(crate) unsigned_wasm: Cow<'static, [u8]>,
+    /// `None` for a bundled plugin. [`Library::open`] leads from it to the same plugin again.
     pub path: Option<PathBuf>,
+    pub signed: Option<Signed>,
 }
 
 impl Package {
@@ -45,12 +48,30 @@ impl Package {
     }
 
     pub fn origin(&self) -> String {
+        if let Some(installed) = self.installed() {
+            return format!("installed from {}", installed.source);
+        }
         self.path.as_ref().map_or_else(|| "bundled".into(), |path| path.display().to_string())
     }
 }
 
-pub(crate) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+pub(crate) fn check_is_component(wasm: &[u8]) -> Result<()> {
+    ensure!(
+        !Parser::is_core_wasm(wasm),
+        "it is a core WebAssembly module, not a component. Build it with `pihost plugin build`"
+    );
+    ensure!(
+        Parser::is_component(wasm),
+        "it is not a WebAssembly component. A plugin is the .wasm file that `pihost plugin build` writes"
+    );
+    Ok(())
+}
+
+/// The manifest's text, and what it says.
+pub(crate) fn manifest_of(wasm: &[u8]) -> Result<(&str, Manifest)> {
+    let text = embedded_manifest(wasm)?
+        .context("it has no manifest. Build it with `pihost plugin build`, which embeds plugin.yaml")?;
+    Ok((text, Manifest::parse(text).context("its manifest is invalid")?))
 }
 
 /// A toolchain may leave the manifest in the component or in a module inside it. The last one counts.
@@ -96,21 +117,25 @@ pub struct Stack {
 pub struct Library {
     pub bundled: Vec<Arc<Package>>,
     /// YAML, read only when a name is no plugin's.
-    stacks: &'static str,
+    pub(crate) stacks: &'static str,
     /// Writes the manual out, and gives its folder.
     pub manual: fn(&Dirs) -> std::io::Result<PathBuf>,
+    /// Where to look for installed plugins, once that is known.
+    pub(crate) dirs: Option<Dirs>,
 }
 
 impl Library {
     pub fn new(bundled: &'static [Bundled], stacks: &'static str) -> Result<Self> {
         let package = |bundled: &Bundled| {
             let manifest = Manifest::parse(bundled.manifest).context("a bundled plugin's manifest is invalid")?;
-            Ok(Arc::new(Package { manifest, digest: bundled.digest.into(), wasm: bundled.wasm.into(), path: None }))
+            let (digest, unsigned_wasm) = (bundled.digest.into(), bundled.wasm.into());
+            Ok(Arc::new(Package { manifest, digest, unsigned_wasm, path: None, signed: None }))
         };
         Ok(Self {
             bundled: bundled.iter().map(package).collect::<Result<_>>()?,
             stacks,
             manual: |_| Err(std::io::ErrorKind::NotFound.into()),
+            dirs: None,
         })
     }
 
@@ -129,31 +154,38 @@ impl Library {
         own.or_else(|| if is_plugin() { None } else { self.bundled_stacks().swap_remove(name) })
     }
 
-    /// A file that is byte for byte a bundled plugin is that plugin.
+    /// A component, a bundle, or an installed plugin's folder. A file that is byte for byte a bundled plugin is that
+    /// plugin.
     pub fn open(&self, path: &Path) -> Result<Arc<Package>> {
         let open = || {
+            if path.is_dir()
+                && let Some(installed) = self.installed(|installed, store| store.folder(installed) == path)?.pop()
+            {
+                return Ok(installed);
+            }
             let wasm = read_regular(path, MAX_COMPONENT_BYTES)?;
-            ensure!(
-                !Parser::is_core_wasm(&wasm),
-                "it is a core WebAssembly module, not a component. Build it with `pihost plugin build`"
-            );
-            ensure!(
-                Parser::is_component(&wasm),
-                "it is not a WebAssembly component. A plugin is the .wasm file that `pihost plugin build` writes"
-            );
+            if Bundle::is_archive(&wasm) || path.extension().is_some_and(|ending| ending == "pibundle") {
+                return self.verify(&wasm, path);
+            }
+            check_is_component(&wasm)?;
             let digest = digest(&wasm);
             if let Some(bundled) = self.bundled.iter().find(|bundled| bundled.digest == digest) {
                 return Ok(bundled.clone());
             }
-            let manifest = embedded_manifest(&wasm)?
-                .context("it has no manifest. Build it with `pihost plugin build`, which embeds plugin.yaml")?;
-            let manifest = Manifest::parse(manifest).context("its manifest is invalid")?;
-            Ok(Arc::new(Package { manifest, digest, wasm: wasm.into(), path: Some(path.into()) }))
+            let (_, manifest) = manifest_of(&wasm)?;
+            self.check_name_is_free(&manifest.name)?;
+            Ok(Arc::new(Package {
+                manifest,
+                digest,
+                unsigned_wasm: wasm.into(),
+                path: Some(path.into()),
+                signed: None,
+            }))
         };
         open().with_context(|| format!("cannot load the plugin {}", path.display()))
     }
 
-    /// A bundled plugin's name, or a file.
+    /// A bundled or an installed plugin's name, or a file.
     pub fn find(&self, name: &str, places: &Places) -> Result<Arc<Package>> {
         let (path, named) =
             (places.absolute(name), |name: &str| self.bundled.iter().find(|bundled| bundled.name() == name).cloned());
@@ -170,23 +202,29 @@ impl Library {
         // `--plugin damage-control.wasm` works even where no such file has been written.
         match named(name).or_else(|| named(name.strip_suffix(".wasm")?).filter(|_| !path.exists())) {
             Some(bundled) => Ok(bundled),
+            None if Manifest::check_name(name).is_ok()
+                && let Some(installed) = self.installed(|installed, _| installed.name == name)?.pop() =>
+            {
+                Ok(installed)
+            }
             None if path.exists() => self.open(&path),
             None => {
                 let names: Vec<_> = self
                     .bundled
                     .iter()
-                    .map(|bundled| bundled.name().to_owned())
+                    .chain(&self.installed(|_, _| true).unwrap_or_default())
+                    .map(|package| package.name().to_owned())
                     .chain(self.bundled_stacks().into_keys())
                     .collect();
                 bail!(
-                    "there is no plugin, stack or file \"{name}\". Give the path of a .wasm file, or one of: {}",
+                    "there is no plugin, stack or file \"{name}\". Give the path of a .wasm or .pibundle file, or one of: {}",
                     names.join(", ")
                 )
             }
         }
     }
 
-    /// What to load: the defaults and the enabled plugins if `with_enabled`, then those in `named`.
+    /// What to load: the defaults and the enabled plugins if `with_enabled`, those in `named`, and then the installed ones.
     pub fn choose(
         &self,
         named: &[String],
@@ -206,6 +244,12 @@ impl Library {
                     }
                     found => found?,
                 };
+                // One that merely is installed does not keep pihost from starting. It is left out later.
+                if let Some(dirs) = self.dirs.as_ref().filter(|_| !from_settings || package.installed().is_none())
+                    && let Some(why) = package.bar(settings, dirs)?
+                {
+                    bail!(why);
+                }
                 match chosen.iter().find(|other| other.name() == package.name()) {
                     Some(other) if other.digest == package.digest => {}
                     Some(other) => {
@@ -220,6 +264,9 @@ impl Library {
                     None => chosen.push(package),
                 }
             }
+        }
+        if with_enabled {
+            self.add_installed(&mut chosen, settings)?;
         }
         let replaced: Vec<String> = chosen
             .iter()

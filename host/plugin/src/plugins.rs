@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use pihost_agent::screen::{Placed, Slot};
 use pihost_agent::view::{Element, Span, View};
@@ -70,6 +71,8 @@ pub struct Plugins {
     /// The origins that the user has allowed for this run, each with its plugin. It is held while they are asked.
     pub(crate) sites: Mutex<Vec<(String, String)>>,
     pub(crate) site_question: tokio::sync::Mutex<()>,
+    /// The newest that was allowed to run, by name.
+    pub(crate) admitted: Mutex<IndexMap<String, Arc<Package>>>,
     runtime: OnceLock<Arc<Runtime>>,
 }
 
@@ -80,20 +83,27 @@ impl Plugins {
         options: Options,
         packages: Vec<Arc<Package>>,
     ) -> (Arc<Self>, impl Future<Output = Result<()>> + use<>) {
-        let (all, loading, own_offers, sites, site_question, runtime) = Default::default();
-        let plugins =
-            Arc::new(Self { agent: agent.clone(), options, all, loading, own_offers, sites, site_question, runtime });
+        let (all, loading, own_offers, sites, site_question, admitted, runtime) = Default::default();
+        let plugins = Arc::new(Self {
+            agent: agent.clone(),
+            options,
+            all,
+            loading,
+            own_offers,
+            sites,
+            site_question,
+            admitted,
+            runtime,
+        });
         agent.set_hooks(plugins.clone());
         plugins.offer_commands();
+        plugins.add_settled_themes(&packages);
         let (loader, gate) = (plugins.clone(), plugins.loading.clone().try_write_owned());
         let load = async move {
-            for package in packages {
-                let granted = loader.options.granted.iter().any(|name| name == package.name());
-                if let Err(error) = loader.load(package, granted).await {
-                    // The caller is about to exit, and no prompt may run in the meantime.
-                    std::mem::forget(gate);
-                    return Err(error);
-                }
+            if let Err(error) = loader.load_all(packages).await {
+                // The caller is about to exit, and no prompt may run in the meantime.
+                std::mem::forget(gate);
+                return Err(error);
             }
             loader.session_started(&loader.snapshot(), "startup").await;
             loader.agent.screen.redraw();
@@ -113,13 +123,23 @@ impl Plugins {
             .collect()
     }
 
-    /// Starts `package` in the place of any plugin of its name. `None` if the user refuses it.
-    async fn load(self: &Arc<Self>, package: Arc<Package>, granted: bool) -> Result<Option<Arc<Plugin>>> {
-        let (grants, name) = (Grants::of(&self.agent.workspace.dirs), package.name());
-        if !granted && !grants.allow(&package)? && !grants.ask(&package, &self.agent).await? {
-            self.agent.notify(Level::Warning, format!("The plugin {name} was not loaded."));
-            return Ok(None);
+    async fn load_all(self: &Arc<Self>, packages: Vec<Arc<Package>>) -> Result<()> {
+        let mut admitted = Vec::new();
+        for package in packages {
+            admitted.extend(self.admit(&package, None).await?.then_some(package));
         }
+        for package in admitted {
+            self.load(package.clone()).await.map_err(|error| match package.installed() {
+                Some(installed) => anyhow!("{error:#}\n`pihost plugin disable {}` turns it off.", installed.name),
+                None => error,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Starts `package`, which has been admitted, in the place of any plugin of its name.
+    async fn load(self: &Arc<Self>, package: Arc<Package>) -> Result<Arc<Plugin>> {
+        let name = package.name();
         let runtime = match self.runtime.get() {
             Some(runtime) => runtime.clone(),
             None => Runtime::new(&self.agent.workspace.dirs.code_cache())
@@ -127,10 +147,9 @@ impl Plugins {
         };
         let started = Instant::now();
         let unfit = || {
-            format!(
-                "cannot load the plugin {name} ({}). Rebuild it with this version of `pihost plugin build`",
-                package.origin()
-            )
+            let remedy =
+                if package.signed.is_some() { "" } else { ". Rebuild it with this version of `pihost plugin build`" };
+            format!("cannot load the plugin {name} ({}){remedy}", package.origin())
         };
         let linked = self
             .component(&runtime, &package)
@@ -152,6 +171,7 @@ impl Plugins {
                 None => all.push(plugin.clone()),
             }
         }
+        self.offer_extras(&plugin);
         match Instance::start(runtime, &linked, State::new(plugin.clone(), self.clone())).await {
             Ok(instance) if !plugin.stopped.is_cancelled() => {
                 let judges_calls = !plugin.subscribed(&Topic::ToolCall).is_empty();
@@ -169,7 +189,7 @@ impl Plugins {
                 bail!("the plugin {name} did not start: {why}");
             }
         }
-        Ok(Some(plugin))
+        Ok(plugin)
     }
 
     async fn component(&self, runtime: &Arc<Runtime>, package: &Arc<Package>) -> Result<Component> {
@@ -218,14 +238,10 @@ impl Plugins {
         let is_chosen = |plugin: &Arc<Plugin>| {
             only.map_or(plugin.books.lock().status != Status::Retired, |name| name == plugin.name())
         };
-        let (mut restarted, mut problems) = (Vec::new(), Vec::new());
+        let (mut admitted, mut restarted, mut problems) = (Vec::new(), Vec::new(), Vec::new());
         for old in self.snapshot().into_iter().filter(is_chosen) {
-            let loading = async {
-                let package = old
-                    .package
-                    .path
-                    .as_ref()
-                    .map_or_else(|| Ok(old.package.clone()), |path| self.options.library.open(path))?;
+            let admitting = async {
+                let package = self.options.library.reopen(&old.package)?;
                 if package.name() != old.name() {
                     bail!(
                         "{} now holds {}, not {}. Start pihost again to load it",
@@ -234,11 +250,20 @@ impl Plugins {
                         old.name()
                     );
                 }
-                let wants_no_more = old.capabilities().covers(&package.manifest.capabilities);
-                self.load(package, wants_no_more).await
+                Ok(self.admit(&package, Some(&old.package)).await?.then_some(package))
             };
-            match loading.await {
-                Ok(plugin) => restarted.extend(plugin),
+            match admitting.await {
+                Ok(Some(package)) => admitted.push(package),
+                refused => {
+                    problems.extend(refused.err().map(|error| format!("{error:#}")));
+                    // The old one goes on, unless it may no longer run either.
+                    self.bar(&old.package).ok().flatten().into_iter().for_each(|why| old.fail(why));
+                }
+            }
+        }
+        for package in admitted {
+            match self.load(package).await {
+                Ok(plugin) => restarted.push(plugin),
                 Err(error) => problems.push(format!("{error:#}")),
             }
         }
@@ -257,22 +282,19 @@ impl Plugins {
             self.agent.screen.audience == Audience::Terminal,
             "with no terminal, the user cannot be asked to load {name}"
         );
-        let mut namesakes = self
-            .snapshot()
-            .into_iter()
-            .map(|plugin| plugin.package.clone())
-            .chain(self.options.library.bundled.clone());
-        if namesakes.any(|other| other.name() == name && other.path != package.path) {
+        if self.snapshot().iter().any(|other| other.name() == name && other.package.path != package.path) {
             bail!("another plugin is named {name} already. Give this one a different name");
         }
+        self.bar(&package)?.map_or(Ok(()), |why| Err(anyhow!(why)))?;
         if !Grants::of(&self.agent.workspace.dirs).ask(&package, &self.agent).await? {
             return Ok(false);
         }
+        self.share(&package)?;
         // In a task of its own, since a plugin that is half loaded must not be left so.
         let plugins = self.clone();
         let loading = tokio::spawn(async move {
             let _gate = plugins.loading.write().await;
-            let started = Vec::from_iter(plugins.load(package, true).await?);
+            let started = [plugins.load(package).await?];
             plugins.session_started(&started, "startup").await;
             Ok(true)
         });

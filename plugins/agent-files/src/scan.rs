@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 
 use pihost_sdk::files::{self, Entry};
-use pihost_sdk::runtime::{self, Surroundings};
-use pihost_sdk::{ErrorKind, Result, ui};
+use pihost_sdk::{ErrorKind, Result, runtime, ui};
 
 const MAX_DEPTH: usize = 5;
 /// Files and folders in one walk.
@@ -30,9 +29,17 @@ impl Folder {
 
     /// Usually `~/.pi/agent`.
     pub fn agent_dir() -> Self {
-        let Surroundings { agent_dir, home, .. } = runtime::about();
-        let in_home = agent_dir.strip_prefix(&format!("{home}/")).map(Self::home);
-        in_home.unwrap_or(Self { label: agent_dir, is_users: true })
+        Self::users(runtime::about().agent_dir)
+    }
+
+    /// Those of the signed plugins that are loaded, which the user has agreed to.
+    pub fn bundles() -> Vec<Self> {
+        files::bundles().into_iter().map(|bundle| Self::users(bundle.folder)).collect()
+    }
+
+    fn users(path: String) -> Self {
+        let in_home = path.strip_prefix(&format!("{}/", runtime::about().home)).map(Self::home);
+        in_home.unwrap_or(Self { label: path, is_users: true })
     }
 
     /// Whether it is the user's own, and not the project's.

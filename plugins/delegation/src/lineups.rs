@@ -24,17 +24,25 @@ pub struct Lineups<T> {
 }
 
 impl<T: Lineup> Lineups<T> {
-    /// The project's, the user's and the bundled ones, in that order. The first of a name wins. A file that cannot be
+    /// The project's, the user's, the bundled ones and signed plugins'. The first of a name wins. A file that cannot be
     /// read is an error, as is a mistyped flag, since some other lineup would run in its place.
     pub fn load() -> Result<Self> {
         let project = runtime::about().project_trusted.then(|| Folder::project(".pi"));
+        let read = |root: Folder| {
+            let path = format!("{}/agents/{}", root.label, T::FILE);
+            parse(&files::read_text_if_exists(&path)?.unwrap_or_default()).context(path)
+        };
         let mut found = Vec::new();
         for root in project.into_iter().chain([Folder::agent_dir()]) {
-            let path = format!("{}/agents/{}", root.label, T::FILE);
-            found.extend(parse(&files::read_text_if_exists(&path)?.unwrap_or_default()).context(path)?);
+            found.extend(read(root)?);
+        }
+        found.extend(parse(T::BUNDLED).context(T::FILE)?);
+        // These come last, so that installing a plugin neither changes the default nor breaks it.
+        for root in Folder::bundles() {
+            found.extend(read(root).map_err(|error| ui::warning(format!("Skipped {error}"))).unwrap_or_default());
         }
         let mut lineups = Self { all: Vec::new(), chosen: Shared::new(0) };
-        for (name, lineup) in found.into_iter().chain(parse(T::BUNDLED).context(T::FILE)?) {
+        for (name, lineup) in found {
             if lineups.position(&name).is_err() {
                 lineups.all.push((name, lineup));
             }

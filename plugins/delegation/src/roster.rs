@@ -1,4 +1,4 @@
-//! The agents that can be named: the project's, the user's and the bundled ones, in that order.
+//! The agents that can be named: the project's, the user's, signed plugins' and the bundled ones, in that order.
 
 use agent_files::{Agent, Document, File, Folder, Scan, ToolLimit, is_same_name};
 use pihost_sdk::{Context, Result, bail, files};
@@ -51,6 +51,7 @@ impl Roster {
             roster.add_top_level(subfolder);
         }
         let roots = [Folder::project(".claude"), Folder::project(".pi"), Folder::agent_dir(), Folder::home(".claude")];
+        let roots = [&roots[..], &Folder::bundles()].concat();
         for root in roots.iter().filter(|root| scope != if root.is_users() { Scope::Project } else { Scope::User }) {
             for file in roster.scan.files(root, subfolder, &["md"]) {
                 roster.add_file(&file, files::read_text(&file.path), &root.label);

@@ -55,6 +55,7 @@ fn load() -> Vec<Agent> {
         &others.map(Folder::project)[..],
         &[Folder::agent_dir()],
         &others.map(Folder::home),
+        &Folder::bundles(),
     ];
     let mut scan = Scan::default();
     let all = Agent::find_all(&mut scan, &roots.concat());

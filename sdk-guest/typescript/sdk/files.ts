@@ -5,7 +5,8 @@ import { adopt, type Data, decode, encode } from "./bytes.ts";
 import { checked } from "./errors.ts";
 import { listen, type Subscription } from "./tasks.ts";
 
-export type { Entry } from "pihost:plugin/files@0.1.0";
+export type { Bundle, Entry } from "pihost:plugin/files@0.1.0";
+export { bundles } from "pihost:plugin/files@0.1.0";
 
 export function read(path: string): Uint8Array {
   return adopt(checked(host.read)(path));

@@ -407,7 +407,7 @@ fn a_stored_grant_covers_neither_a_wider_update_nor_a_namesake() {
     project.write("namesake.wasm", marking("permissions", &["marker"]));
     assert_has!(
         project.run(&["--no-plugins", "--plugin", "namesake.wasm", "-p", "/probe []"]).failure(),
-        "--grant permissions"
+        "permissions is the name of a bundled plugin"
     );
     assert!(!project.path("marker").exists());
 }

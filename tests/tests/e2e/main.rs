@@ -2,6 +2,7 @@
 
 mod authoring;
 mod bash_tool;
+mod bundles;
 mod capabilities;
 mod children;
 mod command_line;

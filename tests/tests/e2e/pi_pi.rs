@@ -149,7 +149,7 @@ fn a_proposal_that_is_not_a_new_plugin_is_an_error() {
     let results = hosted.server.results();
     assert_has!(results[0], "absent.wasm", "No such file");
     assert_has!(results[1], "notes.wasm", "WebAssembly");
-    assert_has!(results[2], "another plugin is named damage-control");
+    assert_has!(results[2], "damage-control is the name of a bundled plugin");
 }
 
 #[test]

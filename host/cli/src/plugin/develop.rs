@@ -38,7 +38,7 @@ pub async fn keep_fresh(dir: Option<PathBuf>, agent: &Agent, plugins: &Arc<Plugi
     }
 }
 
-fn sources(dir: &Path) -> BTreeMap<PathBuf, Option<SystemTime>> {
+pub fn sources(dir: &Path) -> BTreeMap<PathBuf, Option<SystemTime>> {
     let mut found = BTreeMap::new();
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();

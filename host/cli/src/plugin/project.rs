@@ -7,13 +7,17 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use pihost_agent::text::tail;
+use pihost_bundle::COMPONENT;
 use pihost_config::read_text;
 use pihost_plugin::{Manifest, finish_component};
 use pihost_workspace::write_in_place;
 
+use super::develop::sources;
+
 /// Each language's template and build script, by their paths under `sdk-guest/`.
 static SDK: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 const PLACEHOLDER: &str = "my-plugin";
+const CODE_ENDINGS: [&str; 9] = ["rs", "ts", "js", "py", "c", "h", "wit", "toml", "json"];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Language {
@@ -80,6 +84,30 @@ pub fn manifest(dir: &Path) -> Result<(String, Manifest)> {
         format!("{} has no plugin.yaml. `pihost plugin new NAME` makes a plugin's folder.", dir.display())
     })?;
     Manifest::parse(&text).with_context(|| path.display().to_string()).map(|manifest| (text, manifest))
+}
+
+/// The plugin in `dir`, which is built first if its source is newer. A folder with no source holds it as `plugin.wasm`.
+pub fn component(dir: &Path, cache: &Path) -> Result<Vec<u8>> {
+    let read = |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+    let unpacked = dir.join(COMPONENT);
+    if unpacked.exists() && !dir.join("plugin.yaml").exists() {
+        return read(&unpacked);
+    }
+    let (text, manifest) = manifest(dir)?;
+    let built = dir.join(format!("{}.wasm", manifest.name));
+    let built_at = built.metadata().and_then(|file| file.modified()).ok();
+    let is_code = |path: &Path| {
+        let is_extra = ["agents", "skills", "prompts", "themes"].iter().any(|name| path.starts_with(dir.join(name)));
+        path == dir.join("plugin.yaml")
+            || !is_extra && path.extension().is_some_and(|ending| CODE_ENDINGS.iter().any(|code| ending == *code))
+    };
+    match Language::of(dir) {
+        // Not every toolchain gives the same bytes twice, so a build that is current is kept.
+        Some(_) if sources(dir).iter().any(|(path, changed)| is_code(path) && *changed > built_at) => {
+            read(&build(dir, cache, Output::Shown)?)
+        }
+        _ => finish_component(&read(if built.exists() || !unpacked.exists() { &built } else { &unpacked })?, &text),
+    }
 }
 
 /// Gives the path of the plugin that it wrote.

@@ -10,7 +10,7 @@ use pihost_config::Dirs;
 use pihost_workspace::{Patterns, open_regular, read_regular, real_path, write_in_place};
 
 use super::{Result, State, needs};
-use crate::bindings::wit::files::{Entry, Host};
+use crate::bindings::wit::files::{Bundle, Entry, Host};
 use crate::bindings::wit::types::{Error, ErrorKind};
 use crate::manifest::FileScopes;
 use crate::plugin::{Handle, TaskKind};
@@ -129,10 +129,20 @@ impl State {
         (purpose != Use::Write && is_own && is_plain).then(|| named.into())
     }
 
+    /// The plugin from whose bundle `real` is read, and its path in there.
+    fn in_bundle<'a>(&self, real: &'a Path, purpose: Use) -> Option<(String, &'a Path)> {
+        let mut bundles = self.plugins.bundles().into_iter().filter(|_| purpose != Use::Write);
+        bundles.find_map(|(owner, folder)| Some((owner, real.strip_prefix(real_path(&folder)).ok()?)))
+    }
+
     /// The real path, if the plugin may use it so. Scope comes first, so a refusal reveals nothing about the file.
     fn reach(&mut self, path: &str, purpose: Use) -> Result<PathBuf> {
         let named = self.agent.workspace.dirs.places.absolute(path);
         let (real, judged) = (real_path(&named), self.through_own_link(&named, purpose));
+        let (owner, inside) = self.in_bundle(&real, purpose).unzip();
+        // A bundle's agents are judged as if they were among the user's own.
+        let as_users = inside.filter(|inside| inside.starts_with("agents"));
+        let judged = as_users.map(|inside| self.agent.workspace.dirs.agent.join(inside)).or(judged);
         let (verb, key) = match purpose {
             Use::Read => ("read", "read"),
             Use::List => ("list", "read"),
@@ -146,6 +156,7 @@ impl State {
                 .chain([&real])
                 .any(|path| scope.covers(path) || purpose == Use::List && scope.reaches_into(path))
         });
+        let is_granted = is_granted || owner.is_some_and(|owner| owner == self.plugin.name());
         let grant = || needs(&format!("files: {{{key}: [{:?}]}}", self.agent.workspace.dirs.places.short(&real)));
         let is_absent = || purpose != Use::Write && real.symlink_metadata().is_err();
         let refusal = if is_granted && is_absent() {
@@ -204,10 +215,12 @@ impl Host for State {
         let list = |real: &Path| fs::read_dir(real)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
         let (folder, mut paths) = self.use_file(&path, Use::List, "list", list)?;
         paths.sort();
+        let is_own = self.in_bundle(&folder, Use::List).is_some_and(|(owner, _)| owner == self.plugin.name());
         let scopes = self.scopes(Use::List);
         // A folder that no scope reaches into was granted by the link that leads to it.
-        let sees_all =
-            scopes.iter().any(|scope| scope.covers(&folder)) || !scopes.iter().any(|scope| scope.reaches_into(&folder));
+        let sees_all = is_own
+            || scopes.iter().any(|scope| scope.covers(&folder))
+            || !scopes.iter().any(|scope| scope.reaches_into(&folder));
         let entry = |path: PathBuf| {
             let is_directory = path.is_dir();
             let is_shown =
@@ -216,6 +229,11 @@ impl Host for State {
                 .then(|| Entry { name: path.file_name().unwrap_or_default().to_string_lossy().into(), is_directory })
         };
         Ok(paths.into_iter().filter_map(entry).collect())
+    }
+
+    fn bundles(&mut self) -> Vec<Bundle> {
+        let bundle = |(plugin, folder): (String, PathBuf)| Bundle { plugin, folder: folder.to_string_lossy().into() };
+        self.plugins.bundles().into_iter().map(bundle).collect()
     }
 
     /// Polling treats a save by renaming, and a file that is not there yet, like any other change.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use pihost_agent::ToolChoice;
 use pihost_agent::{self as agent, Event, Level};
+use pihost_bundle::digest;
 use pihost_config::{Skill, Template};
 use pihost_model::{Block, Message, now_ms};
 use pihost_session::Record;
@@ -11,7 +12,6 @@ use pihost_workspace::write_in_place;
 
 use super::{Result, State, failed, invalid, label, parse_json};
 use crate::bindings::wit::steer::{CustomMessage, Delivery, Draft, Hook, Host, Turn};
-use crate::package::digest;
 use crate::plugin::{Handle, MailKind, TaskKind, Topic};
 use crate::request::Answer;
 

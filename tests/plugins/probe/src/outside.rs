@@ -13,6 +13,7 @@ pub async fn run(step: Step<'_>) -> Result<Value> {
         "files.write" => nothing(files::write(first, step.text(2))?),
         "files.append" => nothing(files::append(first, step.text(2))?),
         "files.entries" => files::entries(first)?.iter().map(|entry| json!([entry.name, entry.is_directory])).collect(),
+        "files.bundles" => files::bundles().iter().map(|bundle| json!([bundle.plugin, bundle.folder])).collect(),
         "files.watch" => nothing(files::watch(first, async || react(json!("changed"), &Value::Null).await)?),
 
         "programs.run" => {

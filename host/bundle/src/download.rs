@@ -1,10 +1,9 @@
 //! Fetching over HTTPS, within a limit.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use pihost_model::http::{Http, causes};
+use pihost_model::http::{Http, causes, is_on_this_machine};
 use reqwest::Url;
 use reqwest::header::LOCATION;
 use tokio::time::timeout;
@@ -45,11 +44,6 @@ impl<'a> Body<'a> {
     pub fn failure(&self, cause: &dyn std::error::Error) -> anyhow::Error {
         anyhow!("the download was cut short or damaged after {} bytes: {}", self.bytes.len(), causes(cause))
     }
-}
-
-pub(crate) fn is_on_this_machine(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 pub(crate) async fn download(first: &Url, http: &Http, limit: u64, progress: Progress<'_>) -> Result<Vec<u8>> {

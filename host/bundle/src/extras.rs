@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::archive::{Files, MAX_BYTES, Tally, plain_path};
 use crate::bundle::COMPONENT;
 
-const FOLDERS: [&str; 4] = ["agents", "skills", "prompts", "themes"];
+pub const EXTRA_FOLDERS: [&str; 4] = ["agents", "skills", "prompts", "themes"];
 const GENERATED: [&str; 2] = ["node_modules", "__pycache__"];
 const MAX_SHOWN_CHARACTERS: usize = 200;
 
@@ -99,7 +99,7 @@ pub(crate) fn gather(root: &Path, component: Vec<u8>) -> Result<Files> {
     tally.add(COMPONENT, component.len() as u64)?;
     let mut files = Files::from([(COMPONENT.into(), component)]);
     let mut waiting: Vec<String> =
-        FOLDERS.iter().filter(|name| root.join(name).is_dir()).map(|name| (*name).into()).collect();
+        EXTRA_FOLDERS.iter().filter(|name| root.join(name).is_dir()).map(|name| (*name).into()).collect();
     while let Some(path) = waiting.pop() {
         let unreadable = || format!("cannot read {path}");
         let real = root.join(&path).canonicalize().with_context(unreadable)?;

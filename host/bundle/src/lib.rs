@@ -19,7 +19,7 @@ mod version;
 
 pub use bundle::{Bundle, COMPONENT};
 pub use download::Progress;
-pub use extras::{Extra, Kind};
+pub use extras::{EXTRA_FOLDERS, Extra, Kind};
 pub use lock::{Lock, Pin};
 pub use signature::Signer;
 pub use signers::{Signers, Standing};

@@ -13,12 +13,12 @@ use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest, OciManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use pihost_config::read_text;
-use pihost_model::http::{Http, causes};
+use pihost_model::http::{Http, causes, is_on_this_machine};
 use reqwest::{StatusCode, Url};
 use tokio::time::timeout;
 
 use crate::archive::MAX_BYTES;
-use crate::download::{Body, PATIENCE, Progress, is_on_this_machine};
+use crate::download::{Body, PATIENCE, Progress};
 
 const ARTIFACT_TYPE: &str = "application/vnd.pihost.bundle.v1";
 const LAYER_TYPE: &str = "application/vnd.pihost.bundle.v1.tar+gzip";

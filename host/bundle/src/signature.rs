@@ -28,7 +28,7 @@ impl Signer {
     }
 
     /// One key a line, as in a `.pub` file or a code host's list of a user's keys.
-    pub fn parse_list(text: &str) -> Result<Vec<Self>> {
+    pub(crate) fn parse_list(text: &str) -> Result<Vec<Self>> {
         ensure!(!text.contains("PRIVATE KEY-----"), "it is a private key. Give the public one, which ends in .pub");
         let parse = |(number, line)| Self::parse(line).with_context(|| format!("line {number}"));
         significant_lines(text).map(parse).collect()
@@ -65,10 +65,14 @@ impl From<Signer> for String {
     }
 }
 
+/// `text` has no CRLF. A lone CR ends a line too, or the next key would pass for a comment.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split_terminator(['\n', '\r'])
+}
+
 /// Those that are neither blank nor comments, with their numbers.
 pub(crate) fn significant_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-    lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+    (1..).zip(lines(text).map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// Who made `armored` for `message`.

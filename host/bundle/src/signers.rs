@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use pihost_config::{Dirs, read_text};
 use pihost_workspace::{Patterns, write_in_place};
 
-use crate::signature::{NAMESPACE, Signer, significant_lines};
+use crate::signature::{NAMESPACE, Signer, lines, significant_lines};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {
@@ -91,15 +91,15 @@ impl Signers {
     /// Stops trusting `signer` for this name alone. Every other line stays as it was written.
     pub fn withdraw(&self, name: &str, signer: &Signer) -> Result<()> {
         let (_turn, text) = (self.take_turn()?, read_text(&self.allowed)?.unwrap_or_default());
-        let mut lines: Vec<_> = text.lines().map(|line| format!("{line}\n")).collect();
+        let mut kept: Vec<_> = lines(&text).map(|line| format!("{line}\n")).collect();
         for entry in self.entries(&text)?.iter().filter(|entry| entry.signer == *signer && entry.trusts(name)) {
-            let line = &mut lines[entry.number - 1];
+            let line = &mut kept[entry.number - 1];
             *line = match entry.principals {
                 only if only == name => String::new(),
                 several => line.replacen(several, &format!("{several},!{name}"), 1),
             };
         }
-        write(&self.allowed, &lines.concat())
+        write(&self.allowed, &kept.concat())
     }
 
     /// Bars `signer` under every name.
@@ -125,7 +125,7 @@ pub(crate) fn take_turn(folder: &Path) -> Result<File> {
 
 fn append(path: &Path, line: &str) -> Result<()> {
     let text = read_text(path)?.unwrap_or_default();
-    write(path, &text.lines().chain([line]).map(|line| format!("{line}\n")).collect::<String>())
+    write(path, &lines(&text).chain([line]).map(|line| format!("{line}\n")).collect::<String>())
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use oci_client::Reference;
-use pihost_model::http::Http;
+use pihost_config::plain_text;
+use pihost_model::http::{Http, is_on_this_machine};
 use pihost_workspace::{Places, read_regular, real_path};
 use reqwest::Url;
 
 use crate::archive::MAX_BYTES;
-use crate::download::{Progress, download, is_on_this_machine};
+use crate::download::{Progress, download};
 use crate::registry::Registry;
 use crate::signature::Signer;
 use crate::sums::digest;
@@ -74,7 +75,7 @@ impl Source {
     pub async fn keys(&self, proxy: Option<&str>) -> Result<Vec<Signer>> {
         ensure!(!matches!(self, Self::Registry { .. }), "keys come from a file or an https:// URL");
         let bytes = self.read(MAX_KEY_LIST_BYTES, None, proxy, &mut |_, _| {}).await?;
-        let keys = Signer::parse_list(&String::from_utf8_lossy(&bytes)).with_context(|| self.to_string())?;
+        let keys = Signer::parse_list(&plain_text(&bytes)).with_context(|| self.to_string())?;
         ensure!(!keys.is_empty(), "{self} lists no keys");
         Ok(keys)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Parser;
 use pihost_agent::text::without_controls;
 use pihost_config::{Dirs, Resources, Theme, Trust, load_registry, read_json};
@@ -104,7 +104,7 @@ fn plugins(args: &Args, dirs: &Dirs, library: &Library) -> Result<String> {
         bail!("no guard is enabled. `pihost plugin list` shows those that come with pihost.");
     }
     let describe = |package: &Arc<Package>| {
-        package.bar(&settings, dirs)?.map_or(Ok(()), |why| Err(anyhow!(why)))?;
+        package.check(&settings, dirs)?;
         Ok(format!("{}{}", package.name(), if Grants::of(dirs).allow(package)? { "" } else { " (not yet granted)" }))
     };
     Ok(packages.iter().map(describe).collect::<Result<Vec<_>>>()?.join(", "))

@@ -30,8 +30,7 @@ impl Http {
 
     /// The client for `url`. A server on this machine is never reached through a proxy.
     pub fn client(&self, url: &Url) -> Result<&reqwest::Client, String> {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let local = is_on_this_machine(url);
         let slot = if local { &self.loopback } else { &self.remote };
         slot.get_or_init(|| {
             self.builder(local).and_then(|builder| Ok(builder.build()?)).map_err(|error| causes(&*error))
@@ -82,6 +81,11 @@ impl Http {
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds and is small")]
 pub fn crypto() -> Arc<CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
+}
+
+pub fn is_on_this_machine(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn is_public(address: IpAddr) -> bool {

@@ -47,6 +47,11 @@ impl Package {
         })
     }
 
+    /// Fails if it is barred.
+    pub fn check(&self, settings: &Settings, dirs: &Dirs) -> Result<()> {
+        self.bar(settings, dirs)?.map_or(Ok(()), |why| bail!(why))
+    }
+
     fn text_of(&self, extra: &Extra) -> Result<String> {
         let bytes = self.signed.as_ref().map(|signed| signed.file(&extra.path)).transpose()?;
         Ok(pihost_config::plain_text(&bytes.unwrap_or_default()))

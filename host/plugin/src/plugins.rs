@@ -285,7 +285,7 @@ impl Plugins {
         if self.snapshot().iter().any(|other| other.name() == name && other.package.path != package.path) {
             bail!("another plugin is named {name} already. Give this one a different name");
         }
-        self.bar(&package)?.map_or(Ok(()), |why| Err(anyhow!(why)))?;
+        package.check(&self.agent.settings(), &self.agent.workspace.dirs)?;
         if !Grants::of(&self.agent.workspace.dirs).ask(&package, &self.agent).await? {
             return Ok(false);
         }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 use pihost_agent::text::size;
 use pihost_bundle::{Bundle, Signer, Signers, Source, Standing, Store};
@@ -150,16 +150,16 @@ impl Manager {
             "{source} is intact, but {}",
             package.unknown_signer()
         );
-        match package.bar(&self.settings, &self.dirs)? {
-            Some(why) => bail!(why),
-            None => Ok(format!("{}\nVerified: every file is as it was signed.", summary(&package, &self.dirs)?)),
-        }
+        package.check(&self.settings, &self.dirs)?;
+        Ok(format!("{}\nVerified: every file is as it was signed.", summary(&package, &self.dirs)?))
     }
 
     async fn publish(&self, file: &str, target: &str) -> Result<String> {
         let (target, (package, archive)) = (self.source(target)?, self.fetch(&self.source(file)?, None).await?);
         let (name, version) = (package.name(), &package.manifest.version);
-        note(&format!("Uploading {}", size(archive.len() as u64)));
+        if matches!(target, Source::Registry { .. }) {
+            note(&format!("Uploading {} to {target}", size(archive.len() as u64)));
+        }
         let published = target.publish(archive, name, version, self.proxy()).await?;
         Ok(published.iter().map(|source| format!("Published {name} {version} as {source}\n")).collect())
     }

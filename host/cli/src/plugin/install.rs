@@ -95,7 +95,7 @@ impl Manager {
     /// Whether it would load as it is.
     fn is_ready(&self, installed: &Installed) -> bool {
         Package::of_installed(installed.clone(), &Store::of(&self.dirs)).is_ok_and(|package| {
-            matches!(package.bar(&self.settings, &self.dirs), Ok(None))
+            package.check(&self.settings, &self.dirs).is_ok()
                 && matches!(Grants::of(&self.dirs).allow(&package), Ok(true))
                 && package.wasm().is_ok()
         })
@@ -174,7 +174,7 @@ impl Manager {
         if let Some(Pin { signer: pinned, .. }) = pin {
             ensure!(*pinned == signer.fingerprint(), "{source} is signed by {signer}, but the lock file pins {pinned}");
         }
-        package.bar(&self.settings, &self.dirs)?.map_or(Ok(()), |why| Err(anyhow!(why)))?;
+        package.check(&self.settings, &self.dirs)?;
         self.check_fits(&package)?;
 
         let store = Store::of(&self.dirs);
@@ -256,9 +256,7 @@ impl Manager {
 
         if is_unknown {
             ensure!(has_terminal(), package.unknown_signer());
-            say(
-                "You have not trusted that key for this name. Compare its fingerprint with one that the author has published.",
-            )?;
+            say("Before you trust this key, compare its fingerprint with the author's own.")?;
             ensure!(confirm(&format!("Trust it to sign {name}?"))?, "nothing was changed");
         }
         if let Some(before) = old.map(|old| &old.manifest.version) {

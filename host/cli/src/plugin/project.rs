@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use pihost_agent::text::tail;
-use pihost_bundle::COMPONENT;
+use pihost_bundle::{COMPONENT, EXTRA_FOLDERS};
 use pihost_config::read_text;
 use pihost_plugin::{Manifest, finish_component};
 use pihost_workspace::write_in_place;
@@ -97,7 +97,7 @@ pub fn component(dir: &Path, cache: &Path) -> Result<Vec<u8>> {
     let built = dir.join(format!("{}.wasm", manifest.name));
     let built_at = built.metadata().and_then(|file| file.modified()).ok();
     let is_code = |path: &Path| {
-        let is_extra = ["agents", "skills", "prompts", "themes"].iter().any(|name| path.starts_with(dir.join(name)));
+        let is_extra = EXTRA_FOLDERS.iter().any(|name| path.starts_with(dir.join(name)));
         path == dir.join("plugin.yaml")
             || !is_extra && path.extension().is_some_and(|ending| CODE_ENDINGS.iter().any(|code| ending == *code))
     };

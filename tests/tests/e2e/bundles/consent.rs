@@ -149,6 +149,10 @@ fn a_trust_list_that_was_written_by_hand_is_honoured_and_kept() {
     assert_eq!(workshop.read(file), format!("# Our team\n\ngreet*,lint,!greeter  {key}"));
     workshop.plugin("verify greeter.pibundle").failure();
 
+    workshop.key("next");
+    workshop.sh("cat next.pub ada.pub | tr '\\n' '\\r' > keys");
+    assert_has!(workshop.plugin("trust greeter keys").ok().stdout, workshop.fingerprint("ada"));
+
     workshop.write(file, "\ngreeter ssh-ed25519 oops");
     assert_has!(workshop.plugin("verify greeter.pibundle").failure(), "allowed_signers: line 2");
     assert_has!(workshop.plugin("trust greeter ada").failure(), "it is a private key");
@@ -220,6 +224,12 @@ fn signed_only_bars_everything_else_and_no_project_can_undo_it() {
     assert_eq!(terminal.exit_code(), Some(1));
     assert_lacks!(terminal.wait_for("pihost.signedOnly"), "[y/N]");
     assert_eq!(workshop.running(&["--approve", "-e", "permissions"]).unwrap(), "1.0.0");
+
+    workshop.server.script([call("propose_plugin", json!({"path": "greeter/plugin.wasm"})), say("Finished")]);
+    let tui = ready(workshop.command(&["--approve", "-ne", "-e", "pi-pi"]));
+    tui.submit("go");
+    tui.wait_for("Finished");
+    assert_has!(workshop.server.results()[0], "pihost.signedOnly");
 
     let enabling = json!({"pihost": {"signedOnly": false, "plugins": {"greeter/plugin.wasm": true}}});
     workshop.write(".pi/settings.json", enabling.to_string());

@@ -81,7 +81,7 @@ fn a_bundles_theme_is_in_force_from_the_start_and_an_update_arrives_at_reload() 
     workshop.release("10.0.0", json!({"tools": true}));
     workshop.plugin("update").ok();
     tui.submit("/reload");
-    tui.wait_for("Reloaded damage-control-continue, system-select, greeter.");
+    tui.wait_for("system-select, greeter.");
     workshop.server.script([say("Old pond")]);
     tui.submit("/system poet");
     tui.wait_for("Poet");

@@ -60,6 +60,9 @@ pub struct Settings {
     pub markdown: MarkdownSettings,
     pub(crate) default_project_trust: Option<DefaultTrust>,
     pub pihost: Own,
+    /// The folders that these were read from, the more specific first.
+    #[serde(skip)]
+    pub layers: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -231,7 +234,7 @@ impl Settings {
     /// The user's settings, under the project's if it is `trusted`.
     pub fn load(dirs: &Dirs, trusted: bool) -> Result<Self> {
         let (user_file, project_file) = (Self::user_file(dirs), dirs.project().join("settings.json"));
-        let user: Self = read_json(&user_file)?;
+        let user = Self { layers: dirs.layers(trusted), ..read_json(&user_file)? };
         if !trusted || !project_file.exists() {
             return Ok(user);
         }
@@ -239,7 +242,7 @@ impl Settings {
         read_json::<Self>(&project_file)?;
         let mut merged = Value::Object(read_json(&user_file)?);
         merge_json(&mut merged, &Value::Object(read_json(&project_file)?));
-        let mut settings = Self::deserialize(merged)?;
+        let mut settings = Self { layers: user.layers, ..Self::deserialize(merged)? };
         settings.pihost.signed_only |= user.pihost.signed_only;
         (settings.http_proxy, settings.inherited_tools) = (user.http_proxy, user.default_tools);
         (settings.pihost.pass_env, settings.pihost.reveal) = (user.pihost.pass_env, user.pihost.reveal);

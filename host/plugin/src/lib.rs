@@ -6,6 +6,7 @@
 
 mod admit;
 mod bindings;
+mod condition;
 mod consent;
 mod engine;
 mod hooks;

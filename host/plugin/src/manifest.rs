@@ -5,6 +5,8 @@ use pihost_workspace::Patterns;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
+use crate::condition::Condition;
+
 const MAX_MANIFEST_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -20,9 +22,11 @@ pub struct Manifest {
     pub flags: Vec<Flag>,
     #[serde(default)]
     pub subcommands: Vec<Subcommand>,
-    /// This and `replaces` count only for a bundled plugin.
+    /// This and the next two count only for a bundled plugin.
     #[serde(default)]
     pub default: bool,
+    #[serde(rename = "default-if")]
+    pub default_if: Option<Condition>,
     pub replaces: Option<String>,
 }
 

@@ -233,7 +233,11 @@ impl Library {
         places: &Places,
     ) -> Result<Vec<Arc<Package>>> {
         let switches = &settings.pihost.plugins;
-        let is_default = |bundled: &&Arc<Package>| bundled.manifest.default && !switches.contains_key(bundled.name());
+        let is_default = |bundled: &&Arc<Package>| {
+            let Manifest { name, default, default_if, .. } = &bundled.manifest;
+            !switches.contains_key(name)
+                && (*default || default_if.as_ref().is_some_and(|condition| condition.holds(settings, places)))
+        };
         let mut chosen: Vec<_> = self.bundled.iter().filter(is_default).filter(|_| with_enabled).cloned().collect();
         let enabled = switches.iter().filter(|(_, on)| **on && with_enabled).map(|(name, _)| (name, true));
         for (name, from_settings) in enabled.chain(named.iter().map(|name| (name, false))) {

@@ -58,6 +58,10 @@ bench-screen *parts: build
 bench-bundles: build
     bench/bundles.py "{{ pihost }}"
 
+# Measure what MCP and language servers cost
+bench-servers: build servers
+    bench/servers.py "{{ pihost }}"
+
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:
     @scripts/setup-llama.sh
@@ -65,6 +69,10 @@ llama:
 # Install Pi, for the tests that compare pihost with it
 pi:
     @scripts/setup-pi.sh
+
+# Install the MCP and language servers that the tests run
+servers:
+    @scripts/setup-servers.sh
 
 # Install cargo-component, for the test that its output loads
 cargo-component:

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
 use crate::event::Event;
+use crate::file_change::FileChange;
 use crate::hooks::{CallToJudge, Hook, Refusal, Verdict};
 use crate::screen::{Dialog, Form};
 use crate::tool::{CallContext, Concurrency, ToolEntry, ToolOutput};
@@ -218,7 +219,11 @@ impl Agent {
             return ToolOutput::aborted();
         }
         let Cleared { tool, arguments } = cleared;
+        let change = FileChange::foresee(self, &tool, &arguments);
         let mut output = tool.tool.run(arguments, &CallContext { agent: self, cancel, progress }).await;
+        if let Some(change) = change.filter(|_| !output.is_error) {
+            cancel.run_until_cancelled(change.annotate(self, &mut output)).await;
+        }
         if self.is_intercepted(Hook::ToolResult) {
             let text = output.text();
             match cancel.run_until_cancelled(self.hooks().rewrite(Hook::ToolResult, &tool.spec.name, &text)).await {

@@ -12,7 +12,7 @@ use crate::agent::{Agent, Hold};
 use crate::event::{Event, Level, Outcome};
 use crate::family::Member;
 use crate::input::Delivery;
-use crate::offers::Offers;
+use crate::offers::{Offers, is_listed};
 use crate::prompt::Section;
 use crate::text::head;
 use crate::tool::ToolEntry;
@@ -141,8 +141,8 @@ impl Agent {
             (self.model(), None)
         });
         let known = self.offers().all_tools();
-        let unknown: Vec<_> =
-            brief.tools.iter().filter(|name| known.iter().all(|tool| tool.spec.name != **name)).cloned().collect();
+        let exists = |name: &String| known.iter().any(|tool| is_listed(std::slice::from_ref(name), &tool.spec.name));
+        let unknown: Vec<_> = brief.tools.iter().filter(|name| !exists(name)).cloned().collect();
         notes.extend(
             (!unknown.is_empty()).then(|| format!("It goes without {}: there is no such tool.", unknown.join(", "))),
         );
@@ -236,7 +236,7 @@ impl Child {
             ["edit", "write"].contains(&&*tool.spec.name) || tool.owner.is_some() && is_built_in_tool(&tool.spec.name)
         };
         let is_given = |tool: &Arc<ToolEntry>| {
-            self.tools.contains(&tool.spec.name)
+            is_listed(&self.tools, &tool.spec.name)
                 && offers.permits(&tool.spec.name)
                 && offers.selection.leaves_to_children(tool)
         };

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use crate::agent::Agent;
 use crate::event::Event;
+use crate::file_change::FileChange;
 
 /// Something that plugins may rewrite. `wit/agent.wit` describes each one's subject and value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +93,15 @@ pub trait Hooks: Send + Sync {
     }
 
     async fn session_ending(&self, _reason: &str) {}
+
+    fn watches_files(&self) -> bool {
+        false
+    }
+
+    /// Notes to add to the result of the call that made the change.
+    async fn file_changed(&self, _change: &FileChange) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Lets the loop skip building a value that nobody wants.
     fn intercepts(&self, _hook: Hook) -> bool {

@@ -12,6 +12,7 @@ mod configuration;
 mod event;
 mod export;
 mod family;
+mod file_change;
 mod hooks;
 mod input;
 mod models;
@@ -35,6 +36,7 @@ pub use configuration::{Configuration, Overrides};
 pub use event::{Event, Level, Outcome, Rendering};
 pub use export::export;
 pub use family::Member;
+pub use file_change::FileChange;
 pub use hooks::{CallToJudge, Hook, Hooks, Question, Refusal, Verdict};
 pub use input::{Delivery, Disposition, slash_command};
 pub use offers::{

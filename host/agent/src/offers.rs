@@ -34,11 +34,13 @@ pub const BUILT_IN_COMMANDS: &[&str] = &[
     "changelog",
     "quit",
     "reload",
-    "mcp",
     "plugins",
     "agents",
 ];
 const DEFAULT_TOOLS: [&str; 4] = ["read", "bash", "edit", "write"];
+/// Pi's `--tools` treats these two names specially.
+const MCP_PREFIX: &str = "mcp__";
+const TOOL_SEARCH: &str = "tool_search";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Trigger {
@@ -87,15 +89,34 @@ pub struct ToolSelection {
     pub excluded: Vec<String>,
 }
 
-fn is_listed(patterns: &[String], name: &str) -> bool {
-    let matches =
-        |pattern: &String| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name));
-    patterns.iter().any(|pattern| pattern == name || pattern.contains('*') && matches(pattern))
+/// Compiling a glob for each of a thousand tools, at each request, would be felt.
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+    inner.and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1))).is_some()
+}
+
+pub(crate) fn is_listed(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| matches(pattern, name))
 }
 
 impl ToolSelection {
     fn permits(&self, name: &str) -> bool {
-        !is_listed(&self.excluded, name) && self.only.as_ref().is_none_or(|only| is_listed(only, name))
+        // As in Pi, a list that names no MCP tool leaves them alone.
+        let spares = |only: &[String]| {
+            name.starts_with(MCP_PREFIX) && !only.is_empty() && !only.iter().any(|entry| entry.starts_with(MCP_PREFIX))
+        };
+        !is_listed(&self.excluded, name) && self.only.as_ref().is_none_or(|only| is_listed(only, name) || spares(only))
+    }
+
+    /// Whether a dormant tool is active, given whether a plugin has asked for it.
+    fn wakes(&self, name: &str, is_added: bool) -> bool {
+        let adjusts = |entry: &&String| entry.strip_prefix(['+', '-']).is_some_and(|pattern| matches(pattern, name));
+        match (&self.only, self.defaults.iter().flatten().rfind(adjusts)) {
+            (Some(only), _) => is_listed(only, name) || is_added && is_listed(only, TOOL_SEARCH),
+            (None, adjustment) => adjustment.map_or(is_added, |entry| entry.starts_with('+')),
+        }
     }
 
     /// A child may have what the user has left on. With `read`, that includes the search tools that are off by default.
@@ -170,7 +191,7 @@ impl Offers {
     pub fn all_tools(&self) -> Vec<Arc<ToolEntry>> {
         let mut tools = self.built_in_tools.clone();
         for offered in self.tools.iter() {
-            match tools.iter_mut().find(|tool| tool.spec.name == offered.spec.name) {
+            match tools.iter_mut().take(self.built_in_tools.len()).find(|tool| tool.spec.name == offered.spec.name) {
                 Some(replaced) => *replaced = offered,
                 None => tools.push(offered),
             }
@@ -182,7 +203,9 @@ impl Offers {
     pub fn unknown_tool(&self) -> Option<&str> {
         let all = self.all_tools();
         let asked = self.selection.only.iter().flatten().chain(&self.selection.excluded);
-        asked.map(String::as_str).find(|name| !name.contains('*') && all.iter().all(|tool| tool.spec.name != *name))
+        // An MCP server's tools are not known until it has connected.
+        let is_open = |name: &str| name.contains('*') || name.starts_with(MCP_PREFIX);
+        asked.map(String::as_str).find(|name| !is_open(name) && all.iter().all(|tool| tool.spec.name != *name))
     }
 
     /// Whether the user and every guard would let this tool be used.
@@ -195,9 +218,12 @@ impl Offers {
             let (mut exact, mut is_added) = (None, false);
             for choice in self.choices.iter() {
                 match &*choice {
-                    ToolChoice::Exactly(names) => exact = Some(names.contains(&tool.spec.name)),
-                    ToolChoice::Also(names) => is_added |= names.contains(&tool.spec.name),
+                    ToolChoice::Exactly(names) => exact = Some(is_listed(names, &tool.spec.name)),
+                    ToolChoice::Also(names) => is_added |= is_listed(names, &tool.spec.name),
                 }
+            }
+            if tool.is_dormant {
+                return exact.unwrap_or_else(|| self.selection.wakes(&tool.spec.name, is_added));
             }
             is_added || exact.unwrap_or_else(|| self.selection.starts_active(&tool.spec.name, tool.owner.is_none()))
         };
@@ -254,6 +280,22 @@ impl Offers {
         match name.strip_prefix("skill:") {
             Some(name) => Some(self.skills.iter().find(|skill| skill.name == name)?.expand(arguments)),
             None => Some(self.templates.iter().find(|template| template.name == name)?.expand(arguments)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_star_matches_as_it_does_in_a_glob() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mut word = |letters: &[char]| -> String {
+                (0..random.usize(..6)).map(|_| letters[random.usize(..letters.len())]).collect()
+            };
+            let (pattern, name) = (word(&['a', 'b', '*']), word(&['a', 'b']));
+            let glob = globset::Glob::new(&pattern).unwrap().compile_matcher();
+            assert_eq!(super::matches(&pattern, &name), glob.is_match(&name), "{pattern} {name}");
         }
     }
 }

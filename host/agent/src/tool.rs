@@ -82,12 +82,14 @@ pub struct ToolEntry {
     pub concurrency: Concurrency,
     /// The plugin that offers it. `None` for a built-in.
     pub owner: Option<String>,
+    /// Whether it is active only while somebody names it.
+    pub is_dormant: bool,
     pub(crate) tool: Box<dyn Tool>,
     pub(crate) validator: OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 impl ToolEntry {
     pub fn new(spec: ToolSpec, concurrency: Concurrency, owner: Option<String>, tool: impl Tool + 'static) -> Self {
-        Self { spec, concurrency, owner, tool: Box::new(tool), validator: OnceLock::new() }
+        Self { spec, concurrency, owner, is_dormant: false, tool: Box::new(tool), validator: OnceLock::new() }
     }
 }

@@ -27,6 +27,7 @@ const SUBCOMMANDS: &[(&str, &str)] = &[
     ("demo", "Take an offline tour in a scratch folder"),
     ("doctor", "Check the set-up"),
     ("hub", "Run the hub through which coms-net agents talk"),
+    ("mcp", "Add, check and sign in to MCP servers"),
     ("plugin", "Manage and develop plugins"),
 ];
 
@@ -69,7 +70,7 @@ pub struct Args {
     /// Write a session as a web page, to the file named after it or a new one here, and exit
     #[arg(long, value_name = "SESSION")]
     pub export: Option<String>,
-    /// Accepted for Pi's sake: pihost starts no MCP server
+    /// Use no MCP server
     #[arg(long)]
     pub no_mcp: bool,
     /// Accepted for Pi's sake: pihost never uses the network unasked

@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::args::Args;
-use crate::{auth, demo, doctor, hub, plugin};
+use crate::{auth, demo, doctor, hub, mcp, plugin};
 
 /// Print a completion script. For bash, add `source <(pihost completions bash)` to ~/.bashrc
 #[derive(Parser)]
@@ -24,6 +24,7 @@ impl Completions {
             demo::Demo::command(),
             doctor::Doctor::command(),
             hub::Hub::command(),
+            mcp::Mcp::command(),
             plugin::Command::command(),
         ];
         let bare = subcommands.map(|command| {

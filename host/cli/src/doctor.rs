@@ -45,6 +45,7 @@ fn configuration(args: &Args, dirs: &Dirs) -> Result<String> {
     let mut found = resources(args, dirs, trust)?;
     found.problems.extend(found.theme_files.iter().filter_map(|file| Some(format!("{:#}", Theme::load(file).err()?))));
     found.problems.extend(pihost_tui::check_keybindings(dirs).err().map(|error| format!("{error:#}")));
+    found.problems.extend(pihost_servers::mcp::config::load(dirs, trust == Trust::Trusted).1);
     ensure!(found.problems.is_empty(), found.problems.join("\n"));
     let project = if trust == Trust::Trusted { "trusted" } else { "not trusted" };
     Ok(format!(
@@ -80,12 +81,9 @@ fn unusable(args: &Args, dirs: &Dirs) -> Result<Vec<String>> {
             .map(|model| format!("model {}: pihost does not speak {}", model.reference(), model.api)),
     );
     for layer in dirs.layers(trust == Trust::Trusted) {
-        let [settings, mcp] =
-            ["settings.json", "mcp.json"].map(|name| read_json::<Value>(&layer.join(name)).unwrap_or_default());
+        let settings = read_json::<Value>(&layer.join("settings.json")).unwrap_or_default();
         let has_codemode = !settings["codemode"].is_null() || settings["defaultTools"].to_string().contains("codemode");
         lines.extend(has_codemode.then(|| format!("codemode, in {}", layer.join("settings.json").display())));
-        let servers = mcp["mcpServers"].as_object().into_iter().flatten();
-        lines.extend(servers.map(|(name, _)| format!("MCP server {name}, in {}", layer.join("mcp.json").display())));
     }
     Ok(lines)
 }

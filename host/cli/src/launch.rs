@@ -12,7 +12,7 @@ use pihost_config::{
 };
 use pihost_model::http::Http;
 use pihost_model::{Client, Registry, Script, SharedRegistry};
-use pihost_plugin::{Library, Mode, Options, Package};
+use pihost_plugin::{Library, Manifest, Mode, Options, Package, ServerKind};
 use pihost_session::{Opened, Session};
 use pihost_tui::{Start, Terminal};
 use pihost_workspace::Places;
@@ -143,8 +143,17 @@ impl Launch<'_> {
         let is_interactive = !args.print && !args.serve && args.mode.is_none_or(|mode| mode == OutputMode::Text);
         let mut terminal = (is_interactive && has_terminal()).then(Terminal::default);
         ensure!(terminal.is_some() || !args.resume, "--resume needs a terminal. Without one, use -c or --session.");
-        let Project { dirs, trusted, settings, packages, session, mut warnings } =
+        let Project { dirs, trusted, settings, mut packages, session, mut warnings } =
             self.settle(&args, dirs, (trust, settings), packages, terminal.as_mut()).await?;
+        let without_mcp = args.no_mcp || settings.turns_off_mcp();
+        // With no server, a plugin that came only because there is one has nothing to do.
+        packages.retain(|package| {
+            let Manifest { default_if, capabilities, .. } = &package.manifest;
+            !(without_mcp
+                && package.path.is_none()
+                && default_if.is_some()
+                && capabilities.servers.contains(&ServerKind::Mcp))
+        });
         let (args, flags) = self.invocation.with_plugin_flags(args, &packages, &self.library.bundled)?;
         let args = args.reopening(self.reopened.as_deref());
 
@@ -183,7 +192,8 @@ impl Launch<'_> {
         warnings.into_iter().for_each(|warning| agent.notify(Level::Warning, warning));
         args.name.iter().try_for_each(|name| agent.set_name(name))?;
         agent.set_scope(Some(args.models).filter(|patterns| !patterns.is_empty()));
-        let options = Options { library: self.library.at(&dirs), mode, flags, granted: args.grant, http, peering };
+        let options =
+            Options { library: self.library.at(&dirs), mode, flags, granted: args.grant, http, without_mcp, peering };
         Launched::new((agent, events), options, packages).supervise(front_end).await
     }
 

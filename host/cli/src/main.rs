@@ -8,6 +8,7 @@ mod doctor;
 mod embedded;
 mod hub;
 mod launch;
+mod mcp;
 mod models;
 mod onboarding;
 mod peering;
@@ -76,6 +77,7 @@ async fn run() -> Result<u8> {
             "plugin" => return plugin::run(plugin::Command::parse_from(words), before, library).await,
             "auth" => return auth::run(auth::Auth::parse_from(words), &before).await,
             "hub" => return hub::Hub::parse_from(words).run().await,
+            "mcp" => return mcp::run(mcp::Mcp::parse_from(words), before).await,
             "completions" => return completions::Completions::parse_from(words).print(),
             "doctor" => {
                 doctor::Doctor::parse_from(words);
@@ -89,7 +91,7 @@ async fn run() -> Result<u8> {
                 if let Some(code) = launch::plugin_subcommand(&before, words, &library).await? {
                     return Ok(code);
                 }
-                if ["install", "remove", "uninstall", "update", "list", "config", "mcp"].contains(&words[0].as_str()) {
+                if ["install", "remove", "uninstall", "update", "list", "config"].contains(&words[0].as_str()) {
                     bail!(
                         "pihost does not have Pi's `{0}`. Run `pi {0}`: the skills, prompts and themes that Pi installs \
                          load here too. To send this as a prompt, put it in quotes or after `--`.",

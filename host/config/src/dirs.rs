@@ -73,9 +73,9 @@ impl Dirs {
 
     /// The files and folders that hold keys: for models, servers and peers.
     pub fn credentials(&self) -> Vec<PathBuf> {
-        let own = ["auth.json", "models.json", "mcp-auth.json"].map(|name| self.agent.join(name));
+        let own = ["auth.json", "models.json", "mcp-auth.json", "mcp.json"].map(|name| self.agent.join(name));
         own.iter()
-            .chain(&[self.peer_keys(), self.places.home.join(".pi/coms-net")])
+            .chain(&[self.project().join("mcp.json"), self.peer_keys(), self.places.home.join(".pi/coms-net")])
             .map(|path| real_path(path))
             .collect()
     }
@@ -83,7 +83,7 @@ impl Dirs {
     /// The files and folders that decide what pihost and its plugins may do.
     pub fn controls(&self) -> Vec<PathBuf> {
         let of_project = ["settings.json", "mcp.json"].map(|name| self.project().join(name));
-        let linked_out = ["settings.json", "trust.json", "pihost"].map(|name| self.agent.join(name));
+        let linked_out = ["settings.json", "trust.json", "mcp.json", "pihost"].map(|name| self.agent.join(name));
         of_project
             .iter()
             .chain([&self.agent, &self.code_cache(), &self.skill_cache()])

@@ -66,10 +66,11 @@ pub fn update_json(path: &Path, change: impl FnOnce(&mut Value)) -> Result<()> {
 }
 
 /// Pi's lock is a folder beside the file, judged stale by its age.
-struct Lock(PathBuf);
+pub struct Lock(PathBuf);
 
 impl Lock {
-    fn take(file: &Path) -> Result<Self> {
+    /// Waits for up to two seconds.
+    pub fn take(file: &Path) -> Result<Self> {
         let path = file.with_added_extension("lock");
         for _ in 0..200 {
             match fs::create_dir(&path) {

@@ -18,7 +18,7 @@ mod trust;
 pub use context::{ContextFile, context_files};
 pub use dirs::Dirs;
 pub use display::{DoubleEscape, ExitOutput, Scrollbar, TerminalSettings, TreeFilter, TuiMode};
-pub use json::{plain_text, read_json, read_jsonc, read_text, update_json};
+pub use json::{Lock, plain_text, read_json, read_jsonc, read_text, update_json};
 pub use keys::{auth_file, load_registry, remove_key, save_key};
 pub use resources::{Resources, Search, Skill, Source, Wanted};
 pub use settings::{QueueMode, Reveal, Settings};

@@ -56,6 +56,8 @@ pub struct Settings {
     pub autocomplete_max_visible: Option<usize>,
     pub enable_skill_commands: Option<bool>,
     pub external_editor: Option<String>,
+    /// Pi's, of which only its switch for MCP matters here.
+    extensions: Value,
     pub terminal: TerminalSettings,
     pub markdown: MarkdownSettings,
     pub(crate) default_project_trust: Option<DefaultTrust>,
@@ -185,6 +187,8 @@ pub struct Own {
     pub reveal: Vec<Reveal>,
     /// Load only bundled plugins, and bundles from trusted signers. A project can turn it on, but not off.
     pub signed_only: bool,
+    /// Language servers, by name.
+    pub lsp: IndexMap<String, Value>,
     /// Named lists of plugins.
     pub stacks: BTreeMap<String, Vec<String>>,
     /// Origins that a plugin with `web` may fetch unasked, even private ones. Only the user's file can set it.
@@ -268,6 +272,10 @@ impl Settings {
                 settings["pihost"][name].as_array().into_iter().flatten().cloned().chain([item]).collect();
             merge_json(settings, &serde_json::json!({"pihost": {name: items}}));
         })
+    }
+
+    pub fn turns_off_mcp(&self) -> bool {
+        self.extensions.as_array().is_some_and(|entries| entries.contains(&"-builtin:mcp".into()))
     }
 
     pub fn steering_mode(&self) -> QueueMode {

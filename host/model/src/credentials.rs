@@ -115,6 +115,11 @@ impl Environment {
     }
 }
 
+/// A value in Pi's syntax for secrets, with its command run or its variables filled in.
+pub async fn resolve_secret(value: &str) -> Result<String, String> {
+    Environment::default().resolve(value).await
+}
+
 async fn run(command: &str) -> Result<String, String> {
     let mut shell = tokio::process::Command::new("sh");
     let running = shell.args(["-c", command]).stdin(Stdio::null()).kill_on_drop(true).output();

@@ -39,6 +39,16 @@ impl Http {
         .map_err(String::clone)
     }
 
+    /// As `client`, but it follows a redirect that stays on the same origin, as from `/mcp` to `/mcp/`.
+    pub fn client_within_origin(&self, url: &Url) -> Result<reqwest::Client, String> {
+        let policy = reqwest::redirect::Policy::custom(|attempt| match attempt.previous() {
+            earlier @ [first, ..] if earlier.len() <= 5 && first.origin() == attempt.url().origin() => attempt.follow(),
+            _ => attempt.stop(),
+        });
+        let builder = self.builder(is_on_this_machine(url));
+        builder.and_then(|builder| Ok(builder.redirect(policy).build()?)).map_err(|error| causes(&*error))
+    }
+
     /// A client that reaches `url`'s host only at addresses that are public, as they are now.
     pub async fn public_client(&self, url: &Url) -> Result<reqwest::Client, String> {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);

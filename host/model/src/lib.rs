@@ -23,7 +23,7 @@ mod wire;
 
 pub use catalogue::{KnownProvider, PROVIDERS};
 pub use client::{Client, Provider, Request, ToolSpec};
-pub use credentials::AuthFile;
+pub use credentials::{AuthFile, resolve_secret};
 pub use error::{ErrorKind, ModelError};
 pub use message::{
     AssistantMessage, BashExecution, Block, CustomMessage, Message, StopReason, StoredMessage, Summary, ToolCall,

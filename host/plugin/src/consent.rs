@@ -162,11 +162,13 @@ pub fn describe_capabilities(wants: &Capabilities) -> String {
     lines.extend(
         wants.secrets.iter().map(|secret| format!("  - have your {} sent to {}", secret.variable, secret.origin)),
     );
+    lines.extend(wants.servers.iter().map(|kind| format!("  - talk to {}", kind.plainly())));
     if lines.is_empty() {
         return "  - nothing beyond its own commands, views and saved state".into();
     }
 
-    let runs_programs = !wants.programs.is_empty();
+    // A server does what it is asked, and no guard sees what a plugin asks of it.
+    let runs_programs = !wants.programs.is_empty() || !wants.servers.is_empty();
     let learns = wants.conversation
         || wants.restrict
         || wants.steer

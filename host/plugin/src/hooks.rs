@@ -19,6 +19,8 @@ use crate::plugins::Plugins;
 use crate::request::Answer;
 
 const FAREWELL_LIMIT: Duration = Duration::from_secs(5);
+const FILE_CHANGE_LIMIT: Duration = Duration::from_secs(300);
+const MAX_NOTE_BYTES: usize = 50 << 10;
 
 #[async_trait]
 impl Hooks for Plugins {
@@ -128,6 +130,24 @@ impl Hooks for Plugins {
 
     async fn session_ending(&self, reason: &str) {
         self.await_moment(&self.snapshot(), Moment::SessionEnd, reason).await;
+    }
+
+    fn watches_files(&self) -> bool {
+        !self.subscribers(&Topic::FileChange).is_empty()
+    }
+
+    async fn file_changed(&self, change: &pihost_agent::FileChange) -> Vec<String> {
+        let mut notes = Vec::new();
+        for (plugin, handle) in self.subscribers(&Topic::FileChange) {
+            let (path, before) = (change.path.to_string_lossy().into(), change.before.clone());
+            let mut pending = plugin.request(handle, None, |reply| steer::FileChange { reply, path, before });
+            match tokio::time::timeout(FILE_CHANGE_LIMIT, pending.answer()).await {
+                Ok(Answer::Rewrite(note)) => notes.push(pihost_agent::text::head(&note, MAX_NOTE_BYTES).into()),
+                Ok(other) => plugin.report_unless_done(other),
+                Err(_) => plugin.fail("it kept the result of an edit waiting for five minutes".into()),
+            }
+        }
+        notes
     }
 
     fn intercepts(&self, hook: Hook) -> bool {

@@ -13,6 +13,7 @@ mod http;
 mod models;
 mod programs;
 mod runtime;
+mod servers;
 mod session;
 mod steer;
 mod tools;
@@ -20,7 +21,7 @@ mod ui;
 mod view;
 
 use std::any::Any;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bindings::wit::types::{self, Error, ErrorKind};
 use crate::instance::empty_wasi;
+use crate::manifest::ServerKind;
 use crate::plugin::{Entry, Handle, Plugin};
 use crate::plugins::Plugins;
 
@@ -55,6 +57,7 @@ pub(crate) struct State {
     wasi: Option<WasiCtx>,
     resources: ResourceTable,
     file_scopes: Option<files::Scopes>,
+    servers: HashMap<ServerKind, pihost_servers::Servers>,
     wishes: Wishes,
     tool_choice: Option<Arc<Ticket<ToolChoice>>>,
     shown_denials: HashSet<String>,
@@ -82,6 +85,7 @@ impl State {
             wasi: None,
             resources,
             file_scopes: None,
+            servers: HashMap::new(),
             wishes: Wishes::default(),
             tool_choice: None,
             shown_denials: HashSet::new(),

@@ -23,7 +23,7 @@ mod signed;
 
 pub use consent::{Grants, describe_capabilities};
 pub use engine::precompile;
-pub use manifest::{Flag, FlagType, Manifest};
+pub use manifest::{Flag, FlagType, Manifest, ServerKind};
 pub use package::{Bundled, Library, Package, finish_component};
 pub use plugins::{Mode, Options, Peering, Plugins};
 pub use signed::Signed;

@@ -44,6 +44,7 @@ pub struct Capabilities {
     pub files: FileScopes,
     pub programs: Vec<String>,
     pub http: Vec<String>,
+    pub servers: Vec<ServerKind>,
     pub secrets: Vec<Secret>,
     pub environment: Vec<String>,
     pub channels: Vec<String>,
@@ -60,6 +61,22 @@ impl FileScopes {
     /// Splits `$NAME/rest`.
     pub(crate) fn variable_in(pattern: &str) -> Option<(&str, &str)> {
         pattern.strip_prefix('$')?.split_once('/')
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ServerKind {
+    Mcp,
+    Lsp,
+}
+
+impl ServerKind {
+    pub(crate) fn plainly(self) -> &'static str {
+        match self {
+            Self::Mcp => "the MCP servers that you have configured",
+            Self::Lsp => "language servers, in projects that you trust",
+        }
     }
 }
 
@@ -180,6 +197,7 @@ impl Capabilities {
             files,
             programs,
             http,
+            servers,
             secrets,
             environment,
             channels,
@@ -199,6 +217,7 @@ impl Capabilities {
             && within(&files.write, &self.files.write)
             && within(programs, &self.programs)
             && within(http, &self.http)
+            && within(servers, &self.servers)
             && within(secrets, &self.secrets)
             && within(environment, &self.environment)
             && within(channels, &self.channels)

@@ -37,6 +37,7 @@ pub(crate) enum Topic {
     Prompt,
     SessionChange,
     Hook(Hook),
+    FileChange,
     RenderTool(String),
     RenderMessage(String),
     Channel(String),

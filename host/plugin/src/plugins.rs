@@ -34,6 +34,8 @@ pub struct Options {
     /// The names given with `--grant`.
     pub granted: Vec<String>,
     pub http: Arc<Http>,
+    /// Whether every plugin is told that there are no MCP servers.
+    pub without_mcp: bool,
     pub peering: Peering,
 }
 
@@ -55,6 +57,7 @@ impl Options {
             flags: HashMap::new(),
             granted: Vec::new(),
             http: Arc::default(),
+            without_mcp: false,
             peering: Peering::default(),
         }
     }

@@ -70,7 +70,9 @@ impl App {
             });
         }
         let is_ours = |name: &str| {
-            BUILT_IN_COMMANDS.contains(&name) && self.agent.offers().command(&Trigger::Slash(name.into())).is_none()
+            // Pi has /mcp built in. Here it comes with a plugin, once there is a server.
+            let is_reserved = BUILT_IN_COMMANDS.contains(&name) || name == "mcp" && self.agent.hooks().is_ready();
+            is_reserved && self.agent.offers().command(&Trigger::Slash(name.into())).is_none()
         };
         if let Some((name, argument)) = slash_command(&prompt.text).filter(|(name, _)| is_ours(name)) {
             return self.run_command(name, argument);
@@ -162,6 +164,7 @@ impl App {
             ("logout", provider) => self.spawn(|agent| async move { log_out(&agent, provider).await.map(saying) }),
             ("hotkeys", _) => self.open(self.hotkeys()),
             ("quit", _) => self.next = Next::Quit,
+            ("mcp", _) => bail!("No MCP server is in use. Add one with `pihost mcp add`, and start pihost again."),
             // Sending one of Pi's other commands to the model would only cost money.
             _ => bail!("pihost does not have Pi's /{name}. Type / to see what it has."),
         }

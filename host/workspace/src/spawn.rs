@@ -106,6 +106,11 @@ pub struct Exit {
 }
 
 impl Exit {
+    /// Sends SIGTERM to its process group, if it is still running.
+    pub async fn terminate(&mut self) {
+        let _ = self.channel.get_mut().write_all(&[0]).await;
+    }
+
     /// The exit code, or 128 plus the signal. It is safe to drop this future and call again.
     pub async fn wait(&mut self) -> io::Result<i32> {
         let read = self.channel.read_until(b'\n', &mut self.line).await;

@@ -11,5 +11,5 @@ mod scan;
 
 pub use agent::{Agent, is_same_name, title};
 pub use document::Document;
-pub use limit::{ToolLimit, names_tool};
+pub use limit::{ToolLimit, is_mcp_tool, names_tool};
 pub use scan::{File, Folder, Scan};

@@ -17,6 +17,10 @@ const NAMES: [(&str, &[&str]); 9] = [
     ("ask_user", &["askuser", "askuserquestion"]),
     ("subagent", &["task", "agent"]),
 ];
+const MCP_PREFIX: &str = "mcp__";
+/// These reach every MCP server.
+const MCP_GATEWAYS: [&str; 4] =
+    ["tool_search", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"];
 
 /// Names are pihost's where the tool is known, and otherwise as written.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +29,8 @@ pub struct ToolLimit {
     /// no tool.
     pub only: Option<Vec<String>>,
     pub denied: Vec<String>,
+    /// The MCP tools that it names, under `mcpServers` or among its tools. If it names any, it gets no other.
+    pub servers: Vec<String>,
 }
 
 impl ToolLimit {
@@ -38,7 +44,27 @@ impl ToolLimit {
             let Some(value) = document.field(key) else { continue };
             limit.add(key, value).context(format_args!("`{key}` at line {}", document.line_of(key)))?;
         }
+        if let Some(value) = document.field("mcp-servers") {
+            let servers = server_names(value)
+                .context(format_args!("`mcpServers` at line {}", document.line_of("mcp-servers")))?;
+            limit.servers = servers.iter().map(|server| translate(&format!("{MCP_PREFIX}{server}"))).collect();
+        }
+        if let Some(only) = &mut limit.only {
+            only.extend(std::mem::take(&mut limit.servers));
+            limit.servers = only.iter().filter(|name| name.starts_with(MCP_PREFIX)).cloned().collect();
+        }
         Ok(limit)
+    }
+
+    /// Patterns for the MCP tools that it may have and that are not there yet, since their server is still connecting.
+    /// One that would let a denied tool in is left out.
+    pub fn late_tools(&self) -> Vec<String> {
+        let all = if self.servers.is_empty() { vec![format!("{MCP_PREFIX}*")] } else { self.servers.clone() };
+        all.into_iter().filter(|name| !self.denies_part_of(name)).collect()
+    }
+
+    pub fn denies_part_of(&self, pattern: &str) -> bool {
+        self.denied.iter().any(|denied| names_tool(pattern, denied) || names_tool(denied, pattern))
     }
 
     pub fn allows(&self, tool: &str) -> bool {
@@ -46,7 +72,9 @@ impl ToolLimit {
     }
 
     pub fn denies(&self, tool: &str) -> bool {
+        let is_named = || self.servers.iter().chain(self.only.iter().flatten()).any(|name| names_tool(name, tool));
         self.denied.iter().any(|name| names_tool(name, tool))
+            || !self.servers.is_empty() && is_mcp_tool(tool) && !is_named()
     }
 
     fn add(&mut self, key: &str, value: &Value) -> Result {
@@ -89,6 +117,22 @@ pub fn names_tool(name: &str, tool: &str) -> bool {
     name.strip_suffix('*').map_or(fold(name) == fold(tool), |prefix| tool.starts_with(prefix))
 }
 
+pub fn is_mcp_tool(tool: &str) -> bool {
+    tool.starts_with(MCP_PREFIX) || MCP_GATEWAYS.contains(&tool)
+}
+
+/// Claude Code lets a file define a server in place. Only its name counts here, since a persona may start no program.
+fn server_names(value: &Value) -> Result<Vec<String>> {
+    match value {
+        Value::Sequence(items) => Ok(items.iter().map(server_names).collect::<Result<Vec<_>>>()?.concat()),
+        Value::Mapping(defined) => Ok(defined.keys().map(server_names).collect::<Result<Vec<_>>>()?.concat()),
+        _ => {
+            let list = value.as_str().context("it needs the names of servers in mcp.json")?;
+            Ok(list.split([',', ' ']).filter(|name| !name.is_empty()).map(Into::into).collect())
+        }
+    }
+}
+
 /// There is no asking, and no rule by command, so those count as off.
 fn is_on(switch: &Value) -> Result<bool> {
     match (switch, switch.as_str().map(fold).as_deref()) {
@@ -120,6 +164,11 @@ fn names(value: &Value) -> Result<Vec<String>> {
 }
 
 fn translate(written: &str) -> String {
+    if let Some(rest) = written.strip_prefix(MCP_PREFIX) {
+        // A server's name alone stands for all of its tools.
+        let all = if rest.contains("__") || rest.ends_with('*') { "" } else { "__*" };
+        return format!("{MCP_PREFIX}{}{all}", rest.replace(['-', '.', '/'], "_"));
+    }
     let folded = fold(written);
     NAMES.iter().find(|(_, others)| others.contains(&folded.as_str())).map_or(written, |(ours, _)| ours).into()
 }
@@ -150,6 +199,22 @@ mod tests {
             let limit = read(written).unwrap();
             let tools = "read write edit bash grep find ls web_fetch".split(' ');
             assert_eq!(tools.filter(|tool| limit.allows(tool)).collect::<Vec<_>>().join(" "), meant, "{written}");
+        }
+    }
+
+    #[test]
+    fn naming_an_mcp_server_or_tool_leaves_out_the_others() {
+        for (written, meant, late) in [
+            ("color: red", "read mcp__a_b__get mcp__a_b__drop mcp__c__get tool_search", "mcp__*"),
+            ("mcpServers: a-b", "read mcp__a_b__get mcp__a_b__drop", "mcp__a_b__*"),
+            ("mcp-servers:\n  - c:\n      command: x\ntools: grep", "mcp__c__get", "mcp__c__*"),
+            ("tools: read, mcp__c, mcp__a-b__get", "read mcp__a_b__get mcp__c__get", "mcp__c__* mcp__a_b__get"),
+            ("mcpServers: [a-b, c]\ndisallowedTools: mcp__a-b__dr*", "read mcp__a_b__get mcp__c__get", "mcp__c__*"),
+        ] {
+            let limit = read(written).unwrap();
+            let tools = "read mcp__a_b__get mcp__a_b__drop mcp__c__get tool_search".split(' ');
+            assert_eq!(tools.filter(|tool| limit.allows(tool)).collect::<Vec<_>>().join(" "), meant, "{written}");
+            assert_eq!(limit.late_tools().join(" "), late, "{written}");
         }
     }
 

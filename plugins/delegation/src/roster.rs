@@ -1,6 +1,6 @@
 //! The agents that can be named: the project's, the user's, signed plugins' and the bundled ones, in that order.
 
-use agent_files::{Agent, Document, File, Folder, Scan, ToolLimit, is_same_name};
+use agent_files::{Agent, Document, File, Folder, Scan, is_same_name};
 use pihost_sdk::{Context, Result, bail, files};
 use serde::Deserialize;
 
@@ -92,9 +92,11 @@ impl Roster {
 
     fn parse(&self, text: &str, stem: &str, source: &str) -> Result<Agent> {
         let mut agent = Agent::parse(text, stem, source)?;
-        let is_unlisted = agent.tools == ToolLimit::default() && Document::parse(text)?.field("tools").is_none();
+        let is_unlisted = agent.tools.only.is_none()
+            && agent.tools.denied.is_empty()
+            && Document::parse(text)?.field("tools").is_none();
         if is_unlisted && self.unlisted == Unlisted::ReadingTools {
-            agent.tools.only = Some(READING_TOOLS.map(Into::into).into());
+            agent.tools.only = Some([&READING_TOOLS.map(String::from)[..], &agent.tools.servers].concat());
         }
         Ok(agent)
     }

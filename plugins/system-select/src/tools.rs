@@ -26,9 +26,13 @@ pub fn apply(persona: Option<&Agent>) -> Result {
     let (all, limit) = (tools::all(), persona.map(|persona| &persona.tools));
     let can_read = all.iter().any(|tool| tool.name == "read" && tool.active);
     let asks_for = |tool: &&str| can_read && limit.is_some_and(|limit| limit.only.is_some() && limit.allows(tool));
-    steer::add_active_tools(SEARCH.into_iter().filter(asks_for))?;
+    let of_servers = limit.into_iter().flat_map(|limit| &limit.servers).map(String::as_str);
+    // A tool that is still to come can be asked for only by a pattern.
+    let of_servers = of_servers.filter(|name| name.contains('*') || all.iter().any(|tool| tool.name == *name));
+    steer::add_active_tools(SEARCH.into_iter().filter(asks_for).chain(of_servers))?;
 
     let Some(limit) = limit else { return Ok(()) };
     let keeps = |tool: &&str| if BUILT_IN.contains(tool) { limit.allows(tool) } else { !limit.denies(tool) };
-    guard::narrow_tools(all.iter().map(|tool| tool.name.as_str()).filter(keeps))
+    let kept = all.iter().map(|tool| tool.name.as_str()).filter(keeps).map(String::from);
+    guard::narrow_tools(limit.late_tools().into_iter().chain(kept))
 }

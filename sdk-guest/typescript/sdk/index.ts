@@ -12,6 +12,7 @@ export * as http from "./http.ts";
 export * as models from "./models.ts";
 export * as programs from "./programs.ts";
 export * as runtime from "./runtime.ts";
+export * as servers from "./servers.ts";
 export * as session from "./session.ts";
 export * as steer from "./steer.ts";
 export type { Abortable, Context, Subscription } from "./tasks.ts";

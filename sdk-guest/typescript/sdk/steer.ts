@@ -34,6 +34,15 @@ export function intercept<H extends host.Hook>(
   );
 }
 
+/** After `edit` or `write` has changed a file. Return a note to add to the tool's result, or nothing. */
+export function onFileChange(
+  handler: (change: Omit<host.FileChange, "reply">, context: Context) => Awaitable<string | void>,
+): Subscription {
+  return serve(checked(host.onFileChange)(), host.takeFileChange, handler, (reply, note) =>
+    note === undefined ? done(reply) : host.rewrite(reply, `${note}`),
+  );
+}
+
 /** Sends a prompt as if from the user. */
 export function sendPrompt(text: string, delivery: host.Delivery = "follow-up"): void {
   checked(host.sendPrompt)(text, delivery);

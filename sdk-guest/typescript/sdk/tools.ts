@@ -2,6 +2,7 @@
 
 import * as host from "pihost:plugin/tools@0.1.0";
 import type { Handle, ToolOutput } from "pihost:plugin/types@0.1.0";
+import { type Data, encode } from "./bytes.ts";
 import { checked } from "./errors.ts";
 import { type FromSchema, stringify, type WithDetails, withDetails } from "./json.ts";
 import { type Awaitable, type Context, once, required, type Subscription, serve } from "./tasks.ts";
@@ -21,6 +22,8 @@ export interface Tool<Schema> {
   parameters: Schema;
   /** Whether its calls must run alone and in order. */
   sequential?: boolean;
+  /** Keeps it from the model until `steer.addActiveTools`, the user or a child's brief names it. */
+  dormant?: boolean;
   run(args: FromSchema<Schema>, context: ToolContext): Awaitable<Result>;
 }
 
@@ -38,10 +41,16 @@ function finish(reply: Handle, result: Result): void {
 /** Needs `tools`. */
 export function add<const Schema extends { type: "object" }>(tool: Tool<Schema>): Subscription {
   const { name, description, sequential = false } = tool;
-  const handle = checked(host.add)({ name, description, parameters: stringify(tool.parameters), sequential });
+  const offer = checked(tool.dormant ? host.addDormant : host.add);
+  const handle = offer({ name, description, parameters: stringify(tool.parameters), sequential });
   const run = (request: host.Invocation, context: Context): Awaitable<Result> =>
     tool.run(JSON.parse(request.arguments), { ...context, progress: (text) => host.progress(request.reply, text) });
   return serve(handle, host.takeInvocation, run, finish);
+}
+
+/** Saves what is too much for a result to a new private file in the temporary folder, and gives its path. */
+export function saveOutput(data: Data, extension = "txt"): string {
+  return checked(host.saveOutput)(encode(data), extension);
 }
 
 /** Runs a tool, through validation and the guards, within the plugin's own tool or command. Needs `steer`. */

@@ -26,6 +26,7 @@ mod pi_pi;
 mod providers;
 mod recordings;
 mod review;
+mod servers;
 mod sessions;
 mod stacks;
 mod stand_ins;

@@ -11,7 +11,7 @@ use pihost_session::Record;
 use pihost_workspace::write_in_place;
 
 use super::{Result, State, failed, invalid, label, parse_json};
-use crate::bindings::wit::steer::{CustomMessage, Delivery, Draft, Hook, Host, Turn};
+use crate::bindings::wit::steer::{CustomMessage, Delivery, Draft, FileChange, Hook, Host, Turn};
 use crate::plugin::{Handle, MailKind, TaskKind, Topic};
 use crate::request::Answer;
 
@@ -29,7 +29,9 @@ impl State {
     fn choose_tools(&mut self, names: Vec<String>, choice: fn(Vec<String>) -> ToolChoice) -> Result<()> {
         self.may_steer("choose the active tools", 0)?;
         let all = self.agent.offers().all_tools();
-        if let Some(unknown) = names.iter().find(|name| all.iter().all(|tool| tool.spec.name != **name)) {
+        if let Some(unknown) =
+            names.iter().find(|name| !name.contains('*') && all.iter().all(|tool| tool.spec.name != **name))
+        {
             return Err(invalid(format!("there is no tool {:?}", label(unknown))));
         }
         self.tool_choice = Some(self.agent.offers().choices.add(choice(names)));
@@ -147,6 +149,15 @@ impl Host for State {
         let path = folder.join(self.plugin.name()).join("SKILL.md");
         write_in_place(&path, text.as_bytes()).map_err(failed)?;
         self.offer_skill(&path, &text)
+    }
+
+    fn on_file_change(&mut self) -> Result<Handle> {
+        self.may_steer("add to the results of edits", 0)?;
+        Ok(self.plugin.subscribe(Topic::FileChange))
+    }
+
+    fn take_file_change(&mut self, handle: Handle) -> Option<FileChange> {
+        self.take(handle)
     }
 
     fn set_active_tools(&mut self, names: Vec<String>) -> Result<()> {

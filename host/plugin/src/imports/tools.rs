@@ -1,5 +1,6 @@
 //! The `tools` interface.
 
+use std::io::Write;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,13 +10,14 @@ use pihost_agent::{CallContext, Concurrency, ToolEntry, ToolOutput, is_built_in_
 use pihost_model::{Block, ToolSpec};
 use serde_json::Value;
 
-use super::{Result, State, invalid, label, parse_json};
+use super::{Result, State, failed, invalid, label, parse_json};
 use crate::bindings::wit::tools::{Host, Invocation, Tool, ToolInfo};
 use crate::bindings::wit::types::{self, Image};
 use crate::plugin::{Entry, Handle, Outbox, TaskKind};
 use crate::request::{Answer, Job};
 
 const MAX_RESULT_BYTES: usize = 1 << 20;
+const MAX_FREE_SCHEMA_BYTES: usize = 16 << 10;
 const MAX_PROGRESS_BYTES: usize = 50 << 10;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -90,10 +92,8 @@ impl State {
             _ => None,
         }
     }
-}
 
-impl Host for State {
-    fn add(&mut self, tool: Tool) -> Result<Handle> {
+    fn offer(&mut self, tool: Tool, is_dormant: bool) -> Result<Handle> {
         let (name, replaces) = (label(&tool.name), is_built_in_tool(&tool.name));
         self.require(self.plugin.capabilities().tools, &format!("offer the tool {name}"), "tools")?;
         self.require(
@@ -121,18 +121,45 @@ impl Host for State {
         if parameters["type"] != "object" {
             return Err(invalid(format!("the parameters of {name} must be a JSON Schema with \"type\": \"object\"")));
         }
-        self.spend("tools", tool.parameters.len())?;
+        // Hundreds may come at once, and the limit on handles is enough for those that are small and unseen.
+        if !is_dormant || tool.parameters.len() > MAX_FREE_SCHEMA_BYTES {
+            self.spend("tools", tool.parameters.len())?;
+        }
 
         let concurrency = if tool.sequential { Concurrency::Alone } else { Concurrency::Parallel };
         let (spec, outbox) =
             (ToolSpec { name, description: label(&tool.description), parameters }, self.plugin.outbox());
         let handle = outbox.handle;
-        let entry = ToolEntry::new(spec, concurrency, Some(self.plugin.name().into()), PluginTool(outbox));
+        let mut entry = ToolEntry::new(spec, concurrency, Some(self.plugin.name().into()), PluginTool(outbox));
+        entry.is_dormant = is_dormant;
         let entry = self.agent.offers().tools.add(entry);
         if replaces {
             self.plugin.books.lock().remains.push(entry.clone());
         }
         Ok(self.hold(handle, entry))
+    }
+}
+
+impl Host for State {
+    fn add(&mut self, tool: Tool) -> Result<Handle> {
+        self.offer(tool, false)
+    }
+
+    fn add_dormant(&mut self, tool: Tool) -> Result<Handle> {
+        self.offer(tool, true)
+    }
+
+    fn save_output(&mut self, bytes: Vec<u8>, extension: String) -> Result<String> {
+        self.require(self.plugin.capabilities().tools, "save a tool's output", "tools")?;
+        if !(1..=10).contains(&extension.len()) || !extension.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return Err(invalid("an extension is up to 10 letters and digits"));
+        }
+        // A sixteenth of the usual price, or one large result would be a flood.
+        self.spend("saved output", bytes.len() / 16)?;
+        let (prefix, suffix) = (format!("pihost-{}-", self.plugin.name()), format!(".{extension}"));
+        let mut file = tempfile::Builder::new().prefix(&prefix).suffix(&suffix).tempfile().map_err(failed)?;
+        file.write_all(&bytes).map_err(failed)?;
+        Ok(file.keep().map_err(failed)?.1.to_string_lossy().into())
     }
 
     fn take_invocation(&mut self, handle: Handle) -> Option<Invocation> {

@@ -19,7 +19,7 @@ use super::{CONFINED, Launch, Outcome, PLAIN, namespace};
 #[derive(Default)]
 struct Helper {
     is_confined: bool,
-    /// The channel of each command that has not exited. Its closing means "kill it".
+    /// The channel of each command that has not exited. A byte on it means "ask it to end", and its closing "kill it".
     running: HashMap<Pid, UnixStream>,
     /// Process groups that may still have members.
     groups: Vec<Pid>,
@@ -72,6 +72,10 @@ impl Helper {
             let abandoned: Vec<Pid> =
                 self.running.keys().zip(&ready[3..]).filter(|(_, ready)| **ready).map(|(pid, _)| *pid).collect();
             for pid in abandoned {
+                if self.running.get_mut(&pid).is_some_and(|channel| matches!(channel.read(&mut [0]), Ok(1))) {
+                    let _ = process::kill_process_group(pid, Signal::TERM);
+                    continue;
+                }
                 self.running.remove(&pid);
                 let _ = process::kill_process_group(pid, Signal::KILL);
             }

@@ -25,7 +25,7 @@ from wit_world.imports.steer import (
 )
 
 from ._errors import unwrap
-from ._tasks import Decorator, MaybeAwaitable, once, required, serve
+from ._tasks import Decorator, MaybeAwaitable, Subscription, once, required, serve
 from ._values import dump, dump_optional
 
 __all__ = [
@@ -39,6 +39,7 @@ __all__ = [
     "compact",
     "intercept",
     "new_session",
+    "on_file_change",
     "propose_plugin",
     "quit",
     "reload",
@@ -51,6 +52,18 @@ __all__ = [
     "set_session_name",
     "set_thinking",
 ]
+
+
+def on_file_change(handler: Callable[[str, str | None], MaybeAwaitable[str | None]]) -> Subscription:
+    """After `edit` or `write`. The handler gets the path and what the file held, and may add a note to the result."""
+
+    def answer(reply: int, note: str | None) -> None:
+        if note is None:
+            runtime.done(reply)
+        else:
+            host.rewrite(reply, note)
+
+    return serve(host.on_file_change, host.take_file_change, lambda change: handler(change.path, change.before), answer)
 
 
 type Rewriter[T] = Callable[[str, T], MaybeAwaitable[T | None]]

@@ -12,9 +12,9 @@ from wit_world.imports.types import Image, ToolOutput
 
 from . import _schema
 from ._tasks import Decorator, MaybeAwaitable, Subscription, current_reply, once, required, serve
-from ._values import dump, dump_optional, load_optional
+from ._values import dump, dump_optional, encode, load_optional
 
-__all__ = ["Output", "ToolInfo", "add", "all", "call", "progress"]
+__all__ = ["Output", "ToolInfo", "add", "all", "call", "progress", "save_output"]
 
 
 @dataclass
@@ -41,11 +41,13 @@ def add(
     description: str | None = None,
     parameters: dict[str, Any] | None = None,
     sequential: bool = False,
+    dormant: bool = False,
 ) -> Decorator[Function]:
     """Offer a function as a tool. Needs `tools`.
 
     By default its name, its docstring and a JSON Schema made from its type hints describe it to the model.
     `Annotated[str, "text"]` describes a parameter. `sequential` makes its calls run alone and in order.
+    A `dormant` one is kept from the model until `steer.add_active_tools`, the user or a child's brief names it.
     """
 
     def register(function: Function) -> Subscription:
@@ -59,7 +61,8 @@ def add(
         def run(invocation: host.Invocation) -> MaybeAwaitable[str | Output]:
             return function(**json.loads(invocation.arguments))
 
-        return serve(lambda: host.add(tool), host.take_invocation, run, _finish)
+        offer = host.add_dormant if dormant else host.add
+        return serve(lambda: offer(tool), host.take_invocation, run, _finish)
 
     return register
 
@@ -75,6 +78,11 @@ def _finish(reply: int, result: str | Output) -> None:
 def progress(text: str) -> None:
     """Show the running tool's output so far."""
     host.progress(current_reply(), text)
+
+
+def save_output(data: str | bytes, extension: str = "txt") -> str:
+    """Save what is too much for a result to a new private file in the temporary folder, and give its path."""
+    return host.save_output(encode(data), extension)
 
 
 async def call(name: str, arguments: dict[str, Any]) -> Output:

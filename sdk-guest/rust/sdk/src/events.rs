@@ -102,6 +102,7 @@ macro_rules! requests {
 }
 
 requests!(commands::Completion, commands::Invocation, commands::Subcommand, guard::Prompt, guard::ToolCall);
+requests!(steer::FileChange);
 requests!(session::Notice, steer::Draft, tools::Invocation, ui::RenderRequest);
 
 /// Runs `handler` as a task for each request. It either answers or returns an error, which becomes the answer.

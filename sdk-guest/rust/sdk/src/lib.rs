@@ -40,6 +40,7 @@ pub mod models;
 pub mod programs;
 pub mod runtime;
 pub mod schema;
+pub mod servers;
 pub mod session;
 mod shared;
 pub mod steer;

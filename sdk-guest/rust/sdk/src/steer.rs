@@ -19,13 +19,35 @@ pub struct Draft {
 /// Calls `handler` at that hook. It returns a new value, or `None` to leave the value alone.
 pub fn intercept(hook: Hook, handler: impl AsyncFn(Draft) -> Result<Option<String>> + 'static) -> Result<Subscription> {
     let answer = async move |host::Draft { reply, subject, value }| {
-        match handler(Draft { subject, value }).await? {
-            Some(value) => host::rewrite(reply, &value),
-            None => runtime::done(reply),
-        }
+        settle(reply, handler(Draft { subject, value }).await?);
         Ok(())
     };
     Ok(events::on_request(host::intercept(hook)?, host::take_draft, answer))
+}
+
+/// A file that `edit` or `write` has just changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileChange {
+    /// Absolute, with symbolic links resolved.
+    pub path: String,
+    /// What it held. `None` for a new file.
+    pub before: Option<String>,
+}
+
+/// Calls `handler` after each change. It may return a note, which is added to the tool's result.
+pub fn on_file_change(handler: impl AsyncFn(FileChange) -> Result<Option<String>> + 'static) -> Result<Subscription> {
+    let answer = async move |host::FileChange { reply, path, before }| {
+        settle(reply, handler(FileChange { path, before }).await?);
+        Ok(())
+    };
+    Ok(events::on_request(host::on_file_change()?, host::take_file_change, answer))
+}
+
+fn settle(reply: events::Handle, value: Option<String>) {
+    match value {
+        Some(value) => host::rewrite(reply, &value),
+        None => runtime::done(reply),
+    }
 }
 
 /// A message of the plugin's own, which the model sees as one from the user.

@@ -18,13 +18,14 @@ pub struct Tool {
     description: String,
     parameters: Value,
     sequential: bool,
+    dormant: bool,
 }
 
 impl Tool {
     /// A tool with no parameters. Taking a built-in tool's name replaces it, and needs `steer` too.
     pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
         let parameters = json!({ "type": "object", "properties": {} });
-        Self { name: name.into(), description: description.into(), parameters, sequential: false }
+        Self { name: name.into(), description: description.into(), parameters, sequential: false, dormant: false }
     }
 
     /// Adds a parameter that the model must give. See [`schema`](crate::schema).
@@ -52,14 +53,21 @@ impl Tool {
         Self { sequential: true, ..self }
     }
 
+    /// Keeps it from the model until [`steer::add_active_tools`](crate::steer::add_active_tools), the user or a child's
+    /// brief names it.
+    pub fn dormant(self) -> Self {
+        Self { dormant: true, ..self }
+    }
+
     /// Offers the tool. The handler gets arguments that match the schema, and returns text or an [`Output`].
     #[expect(clippy::should_implement_trait, reason = "it is the contract's name, as in `commands::add`")]
     pub fn add<A: DeserializeOwned, O: Into<Output>>(
         self,
         handler: impl AsyncFn(A, Invocation) -> Result<O> + 'static,
     ) -> Result<Subscription> {
-        let Self { name, description, parameters, sequential } = self;
-        let handle = host::add(&host::Tool { name, description, parameters: parameters.to_string(), sequential })?;
+        let Self { name, description, parameters, sequential, dormant } = self;
+        let add = if dormant { host::add_dormant } else { host::add };
+        let handle = add(&host::Tool { name, description, parameters: parameters.to_string(), sequential })?;
         Ok(events::on_request(handle, host::take_invocation, async move |host::Invocation { reply, arguments }| {
             let arguments = Json(arguments).parse().context("invalid arguments")?;
             let output: Output = handler(arguments, Invocation(reply)).await?.into();
@@ -67,6 +75,11 @@ impl Tool {
             Ok(())
         }))
     }
+}
+
+/// Saves what is too much for a result to a new private file in the temporary folder, and gives its path.
+pub fn save_output(bytes: impl AsRef<[u8]>, extension: &str) -> Result<String> {
+    Ok(host::save_output(bytes.as_ref(), extension)?)
 }
 
 /// The plugin's own running tool or command.

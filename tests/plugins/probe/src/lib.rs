@@ -78,7 +78,7 @@ impl<'a> Step<'a> {
     async fn run(self) -> Result<Value> {
         match self.name().split('.').next().unwrap_or_default() {
             "conversation" | "guard" | "tools" | "steer" | "models" | "agents" => agent::run(self).await,
-            "files" | "programs" | "http" | "channels" => outside::run(self).await,
+            "files" | "programs" | "http" | "servers" | "channels" => outside::run(self).await,
             "ui" => ui::run(self).await,
             _ => basics::run(self).await,
         }

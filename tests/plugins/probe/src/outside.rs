@@ -1,7 +1,8 @@
-//! Steps for `files`, `programs`, `http` and `channels`.
+//! Steps for `files`, `programs`, `http`, `servers` and `channels`.
 
 use pihost_sdk::http::Request;
 use pihost_sdk::programs::Program;
+use pihost_sdk::servers::{self, Protocol};
 use pihost_sdk::{Result, Value, channels, files, json};
 
 use crate::{Step, nothing, react};
@@ -28,6 +29,14 @@ pub async fn run(step: Step<'_>) -> Result<Value> {
             }
             let response = request.send().await?;
             json!([response.status, response.text().await?])
+        }
+
+        "servers.ask" => {
+            let protocol = if first == "mcp" { Protocol::Mcp } else { Protocol::Lsp };
+            let mut server = servers::configured(protocol)?.remove(0);
+            server.name = step.text(2).into();
+            server.connect().await?;
+            json!([server.request(step.text(3), &json!({})).await?.as_str(), server.settings.as_str()])
         }
 
         "channels.subscribe" => nothing(channels::subscribe(first, async |data: Value, sender| {

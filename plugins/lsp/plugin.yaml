@@ -1,0 +1,9 @@
+name: lsp
+version: 0.1.0
+description: Has language servers check each edit, and find definitions, references and symbols.
+capabilities:
+  tools: true
+  steer: true
+  servers: [lsp]
+  files:
+    read: ["**"]

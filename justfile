@@ -62,6 +62,10 @@ bench-bundles: build
 bench-servers: build servers
     bench/servers.py "{{ pihost }}"
 
+# Measure what a checkpoint adds to a prompt in a repository of 100,000 files
+bench-checkpoint *args: build
+    bench/checkpoint.py "{{ target }}/release/pihost" "$@"
+
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:
     @scripts/setup-llama.sh

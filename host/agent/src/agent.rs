@@ -150,6 +150,7 @@ pub struct Shared {
     /// One for each tool that is only waiting. See [`Agent::stand_by`].
     pub(crate) side_slots: watch::Sender<Vec<Arc<tokio::sync::Semaphore>>>,
     pub(crate) is_closing: CancellationToken,
+    pub(crate) recording: Mutex<crate::recording::Recording>,
     offers: Mutex<Offers>,
     hooks: OnceLock<Arc<dyn Hooks>>,
     events: mpsc::UnboundedSender<Event>,
@@ -206,6 +207,7 @@ impl Agent {
             approvals: tokio::sync::Mutex::default(),
             side_slots: watch::Sender::default(),
             is_closing: CancellationToken::new(),
+            recording: Mutex::default(),
             offers: Mutex::new(Offers { built_in_tools: tools::built_in(), selection: tools, ..Offers::default() }),
             hooks: OnceLock::new(),
             events,

@@ -215,12 +215,14 @@ impl Agent {
         cancel: &CancellationToken,
         progress: &(dyn Fn(String) + Send + Sync),
     ) -> ToolOutput {
+        let Cleared { tool, arguments } = cleared;
+        let reach = self.record_before(&tool, &arguments).await;
         if cancel.is_cancelled() {
             return ToolOutput::aborted();
         }
-        let Cleared { tool, arguments } = cleared;
         let change = FileChange::foresee(self, &tool, &arguments);
         let mut output = tool.tool.run(arguments, &CallContext { agent: self, cancel, progress }).await;
+        self.record_after(reach).await;
         if let Some(change) = change.filter(|_| !output.is_error) {
             cancel.run_until_cancelled(change.annotate(self, &mut output)).await;
         }

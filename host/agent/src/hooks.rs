@@ -75,6 +75,11 @@ pub trait Hooks: Send + Sync {
         false
     }
 
+    /// Whether that plugin's tools could change files themselves, rather than through other tools or agents.
+    fn can_change_files(&self, _plugin: &str) -> bool {
+        false
+    }
+
     /// Whether a plugin judges the main agent's calls without being a guard.
     fn has_overseers(&self) -> bool {
         false

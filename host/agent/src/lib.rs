@@ -18,6 +18,7 @@ mod input;
 mod models;
 mod offers;
 mod prompt;
+mod recording;
 mod reveal;
 mod run;
 pub mod screen;
@@ -42,6 +43,7 @@ pub use input::{Delivery, Disposition, slash_command};
 pub use offers::{
     BUILT_IN_COMMANDS, Command, Completer, Offers, Suggestion, Ticket, ToolChoice, ToolLimit, ToolSelection, Trigger,
 };
+pub use recording::Turn;
 pub use screen::{Audience, Screen};
 pub use sessions::{Kept, Statistics};
 pub use tool::{CallContext, Concurrency, Tool, ToolEntry, ToolOutput};

@@ -73,6 +73,13 @@ pub struct Completer {
 /// The only tools that one guard leaves to the model.
 pub struct ToolLimit(pub Vec<String>);
 
+impl ToolLimit {
+    fn leaves(&self, name: &str) -> bool {
+        let last = self.0.iter().rfind(|entry| matches(entry.trim_start_matches('!'), name));
+        last.is_some_and(|entry| !entry.starts_with('!'))
+    }
+}
+
 pub enum ToolChoice {
     /// These in place of the usual ones. The latest such choice counts.
     Exactly(Vec<String>),
@@ -210,7 +217,7 @@ impl Offers {
 
     /// Whether the user and every guard would let this tool be used.
     pub fn permits(&self, name: &str) -> bool {
-        self.selection.permits(name) && self.limits.iter().all(|limit| is_listed(&limit.0, name))
+        self.selection.permits(name) && self.limits.iter().all(|limit| limit.leaves(name))
     }
 
     pub fn active_tools(&self) -> Vec<Arc<ToolEntry>> {

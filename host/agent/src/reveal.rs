@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use pihost_config::{Reveal, Settings};
-use pihost_workspace::{Launch, Process, real_path};
+use pihost_workspace::{Launch, Process, Writer, real_path};
 use serde_json::json;
 
 use crate::agent::{Agent, Workspace};
@@ -50,6 +50,9 @@ impl Agent {
 
         if wants_everything && workspace.is_read_only {
             bail!("The command was not run: you are read-only, and so cannot run unconfined.");
+        }
+        if wants_everything && workspace.confinement.limits.any() {
+            bail!("The command was not run: nothing runs unconfined. {}", workspace.confinement.limits.reasons());
         }
         let by = self.child_name().map(|name| format!("The agent {name} asks. ")).unwrap_or_default();
         let names: Vec<_> = new.iter().map(|path| places.short(path)).collect();
@@ -110,13 +113,22 @@ impl Agent {
             let is_known = effects.doubts.is_empty() && !sets_steering_variable(&script);
             effects.commands.into_iter().filter(|_| is_known).map(|command| command.words).collect()
         };
-        self.start_confined(launch, commands, revealed).await
+        self.start_confined(launch, commands, revealed, Some(Writer::Command)).await
     }
 
     /// Starts a plugin's program, confined as the model's commands are.
     pub async fn start_program(self: &Arc<Self>, launch: Launch) -> io::Result<Process> {
+        self.start_for_plugin(launch, Some(Writer::Program)).await
+    }
+
+    /// As [`Self::start_program`], for a server that the user has set up. It outlasts any limit on writes, so it gets none.
+    pub async fn start_server(self: &Arc<Self>, launch: Launch) -> io::Result<Process> {
+        self.start_for_plugin(launch, None).await
+    }
+
+    async fn start_for_plugin(self: &Arc<Self>, launch: Launch, writer: Option<Writer>) -> io::Result<Process> {
         let words = [&launch.program].into_iter().chain(&launch.arguments).cloned().collect();
-        Ok(self.start_confined(launch, |_| vec![words], Vec::new()).await?.process)
+        Ok(self.start_confined(launch, |_| vec![words], Vec::new(), writer).await?.process)
     }
 
     async fn start_confined(
@@ -124,11 +136,13 @@ impl Agent {
         mut launch: Launch,
         commands: impl FnOnce(&Workspace) -> Vec<Vec<String>> + Send + 'static,
         revealed: Vec<PathBuf>,
+        writer: Option<Writer>,
     ) -> io::Result<Started> {
         let (workspace, agent) = (&self.workspace, self.clone());
         let was_working = workspace.spawner.confinement_failure().is_none();
-        // For a read-only agent, as with a sandbox, nothing runs if it cannot be confined.
+        // For a read-only agent or under a limit, as with a sandbox, nothing runs if it cannot be confined.
         if workspace.is_read_only
+            || writer.is_some() && workspace.confinement.limits.any()
             || workspace.confinement.applies() && (was_working || workspace.confinement.is_sandboxed())
         {
             let cell = move || {
@@ -136,6 +150,7 @@ impl Agent {
                 if agent.workspace.is_read_only {
                     agent.workspace.confinement.make_read_only(&mut cell);
                 }
+                writer.into_iter().for_each(|writer| agent.workspace.confinement.limit(&mut cell, writer));
                 cell
             };
             launch.cell = Some(tokio::task::spawn_blocking(cell).await?);

@@ -63,11 +63,15 @@ impl Agent {
         let mut outcome = run.attempts().await;
         while outcome == Outcome::Completed {
             run.compact_if_full().await;
+            self.settle_recording().await;
             // What was sent during that compaction is still to be answered.
             if !self.has_waiting() {
                 break;
             }
             outcome = run.attempts().await;
+        }
+        if outcome != Outcome::Completed {
+            self.settle_recording().await;
         }
         claim.parked = outcome != Outcome::Completed;
         let aborted = matches!(outcome, Outcome::Aborted | Outcome::Halted(_));

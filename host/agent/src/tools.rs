@@ -138,6 +138,9 @@ fn writable(workspace: &Workspace, path: &Path) -> Result<PathBuf> {
     // Creating a first `.env` reveals nothing and destroys nothing.
     let real = real_path(path);
     visible(workspace, if real.exists() { path } else { real.parent().unwrap_or(path) })?;
+    if let Some(reason) = workspace.confinement.beyond_limit(&real) {
+        bail!("{} was not written. {reason}", workspace.dirs.places.short(path));
+    }
     match workspace.confinement.write_refusal(&real) {
         Some(why) => bail!("{} was not written: {why}.", workspace.dirs.places.short(path)),
         None => Ok(real),

@@ -135,9 +135,10 @@ impl Grants {
 pub fn describe_capabilities(wants: &Capabilities) -> String {
     let switches = [
         (wants.conversation, "read the conversation: prompts, replies, tool arguments and results"),
-        (wants.restrict, "see prompts and tool calls, and block or question them"),
+        (wants.restrict, "see prompts and tool calls, block or question them, and limit where they write"),
         (wants.tools, "offer tools to the model"),
         (wants.steer, "steer the agent: add messages, rewrite prompts, calls and results, run or replace tools"),
+        (wants.checkpoints, "see your prompts and what the agent changed in files, and take those changes back"),
         (wants.models, "call models with your keys, at your cost"),
         (wants.agents, "start agents, which use tools and models with your keys, at your cost"),
         (wants.bus, "talk to the other agents in your pools, which may act on what it says"),
@@ -173,6 +174,7 @@ pub fn describe_capabilities(wants: &Capabilities) -> String {
         || wants.restrict
         || wants.steer
         || wants.tools
+        || wants.checkpoints
         || !wants.files.read.is_empty()
         || !wants.environment.is_empty();
     let sums = [

@@ -14,6 +14,7 @@ use tokio::sync::oneshot;
 
 use crate::bindings::wit::session::{Moment, Notice};
 use crate::bindings::wit::{conversation, guard, steer, ui};
+use crate::manifest::{Capabilities, ServerKind};
 use crate::plugin::{Handle, Plugin, Status, Topic};
 use crate::plugins::Plugins;
 use crate::request::Answer;
@@ -87,6 +88,13 @@ impl Hooks for Plugins {
             .lock()
             .iter()
             .any(|plugin| plugin.has_failed_as_guard() || !plugin.subscribed(&Topic::ToolCall).is_empty())
+    }
+
+    fn can_change_files(&self, name: &str) -> bool {
+        let can = |wants: &Capabilities| {
+            !wants.programs.is_empty() || !wants.files.write.is_empty() || wants.servers.contains(&ServerKind::Mcp)
+        };
+        self.all.lock().iter().any(|plugin| plugin.name() == name && can(plugin.capabilities()))
     }
 
     fn has_overseers(&self) -> bool {

@@ -5,6 +5,7 @@
 mod agents;
 mod bus;
 mod channels;
+mod checkpoints;
 mod commands;
 mod conversation;
 mod files;
@@ -59,6 +60,7 @@ pub(crate) struct State {
     file_scopes: Option<files::Scopes>,
     servers: HashMap<ServerKind, pihost_servers::Servers>,
     wishes: Wishes,
+    recorder: std::sync::Weak<pihost_checkpoint::Recorder>,
     tool_choice: Option<Arc<Ticket<ToolChoice>>>,
     shown_denials: HashSet<String>,
     members: Vec<(Handle, std::sync::Weak<pihost_bus::Member>)>,
@@ -87,6 +89,7 @@ impl State {
             file_scopes: None,
             servers: HashMap::new(),
             wishes: Wishes::default(),
+            recorder: Default::default(),
             tool_choice: None,
             shown_denials: HashSet::new(),
             members: Vec::new(),

@@ -75,6 +75,7 @@ impl Plugins {
             ["stop", name] => {
                 named(name)?.end(Status::Retired);
                 self.agent.workspace.confinement.policies.remove(name);
+                self.agent.workspace.confinement.limits.set(name, None);
                 format!("Stopped {name}.")
             }
             ["restart", name] => return self.reload(Some(named(name)?.name())).await,

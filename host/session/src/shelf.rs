@@ -52,6 +52,10 @@ impl Shelf {
         sessions_in(&self.folder).filter(move |(_, header)| is_here(&header.cwd))
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn latest(&self) -> Option<PathBuf> {
         self.own().next().map(|(path, _)| path)
     }

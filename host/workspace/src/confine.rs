@@ -5,15 +5,16 @@
 
 mod masks;
 mod tracked;
-mod watch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use masks::Masks;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::limit::{Limits, WriteLimit, Writer};
 use crate::paths::{Places, real_path};
 use crate::policy::{AllWishes, Policies};
 
@@ -26,6 +27,7 @@ pub struct Cell {
     pub(crate) pinned: Vec<PathBuf>,
     /// With a sandbox, the only places that can be written. There is then no network either.
     pub(crate) write_roots: Option<Vec<PathBuf>>,
+    pub(crate) limited: Option<Limited>,
     /// Hidden from other commands, but not from this one. Commands that agree on this share a helper.
     #[serde(skip)]
     pub(crate) revealed: Vec<PathBuf>,
@@ -33,8 +35,20 @@ pub struct Cell {
     pub(crate) is_read_only: bool,
 }
 
+/// The guards' limits on one command's writes.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Limited {
+    pub limits: Vec<Arc<WriteLimit>>,
+    pub writer: Writer,
+    /// Even those that do not exist yet, which no mount can cover.
+    pub controls: Vec<PathBuf>,
+    /// Sockets to hide from this command alone.
+    pub ways_out: Vec<PathBuf>,
+}
+
 pub struct Confinement {
     pub policies: Policies,
+    pub limits: Limits,
     places: Places,
     controls: Vec<PathBuf>,
     write_roots: Option<Vec<PathBuf>>,
@@ -44,7 +58,8 @@ pub struct Confinement {
 impl Confinement {
     /// `controls` are the real paths that decide what pihost and its plugins may do.
     pub fn new(places: Places, controls: Vec<PathBuf>) -> Self {
-        Self { policies: Policies::default(), places, controls, write_roots: None, masks: Mutex::new(None) }
+        let (policies, limits) = Default::default();
+        Self { policies, limits, places, controls, write_roots: None, masks: Mutex::new(None) }
     }
 
     /// Limits writes to the project and the temporary folder, and takes the network away.
@@ -62,7 +77,7 @@ impl Confinement {
 
     /// With no guard and no sandbox, nothing is confined.
     pub fn applies(&self) -> bool {
-        self.is_sandboxed() || !self.policies.now().is_empty()
+        self.is_sandboxed() || !self.policies.now().is_empty() || self.limits.any()
     }
 
     fn controls<'a>(&'a self, wishes: &'a AllWishes) -> impl Iterator<Item = &'a PathBuf> {
@@ -86,6 +101,28 @@ impl Confinement {
         }
         (self.applies() && self.is_control(real))
             .then_some("it controls what may be run, so only the user can change it")
+    }
+
+    /// The reason of a guard whose limit keeps the file tools from `real`, if there is one.
+    pub fn beyond_limit(&self, real: &Path) -> Option<String> {
+        let limits = self.limits.now();
+        limits.iter().find(|limit| !limit.for_writer(Writer::FileTool).covers(real)).map(|limit| limit.reason.clone())
+    }
+
+    /// Holds `cell` to the guards' limits on writes, if there are any.
+    pub fn limit(&self, cell: &mut Cell, writer: Writer) {
+        let limits = self.limits.now();
+        cell.limited = (!limits.is_empty()).then(|| Limited {
+            ways_out: if limits.iter().any(|limit| limit.is_sealed) { ways_out() } else { Vec::new() },
+            controls: self.controls(&self.policies.now()).cloned().collect(),
+            limits,
+            writer,
+        });
+    }
+
+    /// Whether the next [`Self::cell`] is the first, and so has the whole project to walk.
+    pub fn has_yet_to_search(&self) -> bool {
+        self.applies() && self.masks.try_lock().is_some_and(|masks| masks.is_none())
     }
 
     /// The cell for a script. The first call walks the project.

@@ -69,6 +69,12 @@ impl Access {
         Self { action, path: real, named: lexical(path), recursive: false, exists, is_directory, command: None }
     }
 
+    /// Whether it writes or deletes something other than a device or a descriptor, such as `/dev/null`.
+    pub fn changes_a_file(&self) -> bool {
+        let is_device = self.named.starts_with("/dev") && !self.named.starts_with("/dev/shm");
+        matches!(self.action, Action::Write | Action::Delete) && !is_device
+    }
+
     pub fn beneath(action: Action, path: &Path) -> Self {
         Self { recursive: true, ..Self::new(action, path) }
     }

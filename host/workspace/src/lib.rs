@@ -7,14 +7,18 @@
 mod confine;
 mod effects;
 mod files;
+pub mod git;
+mod limit;
 mod paths;
 mod policy;
 pub mod shell;
 pub mod spawn;
+pub mod watch;
 
 pub use confine::{Cell, Confinement};
 pub use effects::{Access, Action, Command, Doubt, DoubtKind, Effects};
 pub use files::{open_regular, read_regular, write_in_place};
+pub use limit::{LimitRequest, Limits, WriteLimit, Writer};
 pub use paths::{Places, git_branch, real_path};
 pub use policy::{Exemption, Patterns, Policies, Policy, Wishes};
 pub use spawn::{Launch, Process, Spawner};

@@ -75,10 +75,7 @@ fn step(path: &mut PathBuf, component: Component) {
 
 /// The branch checked out at `folder`, or "detached". Reading `HEAD` spares us starting git.
 pub fn git_branch(folder: &Path) -> Option<String> {
-    let (root, dot_git) = folder.ancestors().map(|root| (root, root.join(".git"))).find(|(_, git)| git.exists())?;
-    let linked =
-        fs::read_to_string(&dot_git).ok().and_then(|link| Some(root.join(link.strip_prefix("gitdir:")?.trim())));
-    let head = fs::read_to_string(linked.unwrap_or(dot_git).join("HEAD")).ok()?;
+    let head = fs::read_to_string(crate::git::Repository::of(folder)?.git_dir.join("HEAD")).ok()?;
     Some(head.trim().strip_prefix("ref: refs/heads/").unwrap_or("detached").to_owned())
 }
 

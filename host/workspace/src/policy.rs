@@ -31,8 +31,25 @@ impl Patterns {
     }
 
     /// Whether `path` or a folder above it surely matches.
-    fn cover(&self, path: &Path) -> bool {
+    pub(crate) fn cover(&self, path: &Path) -> bool {
         path.ancestors().any(|path| self.matches(path) == Some(true))
+    }
+
+    /// As [`Self::cover`], for patterns that forbid: those too large to compile cover everything.
+    pub(crate) fn may_cover(&self, path: &Path) -> bool {
+        path.ancestors().any(|path| self.matches(path) != Some(false))
+    }
+}
+
+impl serde::Serialize for Patterns {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.globs.iter().map(Glob::glob))
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Patterns {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(Vec::<String>::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }
 
@@ -51,7 +68,7 @@ pub struct Exemption {
 }
 
 impl Exemption {
-    fn names(&self, words: &[String]) -> bool {
+    pub fn names(&self, words: &[String]) -> bool {
         let skipped = if words.len() > 3 && words[0] == "git" && words[1] == "-C" { 3 } else { 1 };
         let starts = |command: &String| {
             let mut words = words.iter().take(1).chain(words.iter().skip(skipped));
@@ -72,10 +89,7 @@ pub struct Wishes {
 
 impl Wishes {
     fn hides(&self, real: &Path) -> bool {
-        let hides = |policy: &Arc<Policy>| {
-            real.ancestors().any(|path| policy.hidden.matches(path) != Some(false)) && !policy.except.cover(real)
-        };
-        self.policies.iter().any(hides)
+        self.policies.iter().any(|policy| policy.hidden.may_cover(real) && !policy.except.cover(real))
     }
 
     /// The exemptions that apply to a script of these commands: none, unless they account for all of it.

@@ -5,7 +5,21 @@
 //! however pihost ends, it kills everything beneath it. Confined commands have helpers of their own, one for each
 //! set of revealed files.
 
+#[cfg(target_os = "linux")]
+mod broker;
 mod helper;
+#[cfg(target_os = "linux")]
+mod limited;
+#[cfg(not(target_os = "linux"))]
+mod limited {
+    use std::io;
+    use std::path::Path;
+    use std::process::{Child, Command};
+
+    pub fn spawn(_: &mut Command, _: crate::confine::Limited, _: &Path) -> io::Result<Child> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
 #[cfg(target_os = "linux")]
 mod namespace;
 #[cfg(not(target_os = "linux"))]
@@ -155,9 +169,10 @@ impl Spawner {
             Some(cell) if cell.is_read_only => (READ_ONLY, cell.revealed.clone()),
             Some(cell) => (if cell.write_roots.is_some() { SANDBOXED } else { CONFINED }, cell.revealed.clone()),
         };
+        let is_limited = launch.cell.as_ref().is_some_and(|cell| cell.limited.is_some());
         let helper_is_gone = match self.hand_over(kind.clone(), &far_ends) {
-            // A guard's wishes are met as far as the system allows; the user's `--sandbox` is met or nothing runs.
-            Err(_) if kind.0 == CONFINED && self.confinement_failure().is_some() => {
+            // Files are hidden as far as the system allows; `--sandbox` and write limits are met, or nothing runs.
+            Err(_) if kind.0 == CONFINED && !is_limited && self.confinement_failure().is_some() => {
                 self.hand_over((PLAIN, Vec::new()), &far_ends)?
             }
             other => other?,

@@ -5,7 +5,7 @@ use yaml_serde::{Mapping, Value};
 
 /// People write sentences here, such as `Use when: tests fail`, without quoting them.
 const PROSE_KEYS: [&str; 2] = ["description", "argumenthint"];
-const LIMIT_KEYS: [&str; 4] = ["tools", "allowedtools", "disallowedtools", "permission"];
+const LIMIT_KEYS: [&str; 5] = ["writeroots", "tools", "allowedtools", "disallowedtools", "permission"];
 
 #[derive(Debug, Default)]
 pub struct Document {
@@ -48,6 +48,20 @@ impl Document {
             other => other.as_str()?.split_whitespace().collect::<Vec<_>>().join(" "),
         };
         (!text.is_empty()).then_some(text)
+    }
+
+    /// A field that is a list of texts, or one text.
+    pub fn list(&self, key: &str) -> Result<Option<Vec<String>>> {
+        let Some(value) = self.field(key) else { return Ok(None) };
+        let items = value.as_sequence().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let text = |item: &Value| item.as_str().map(str::trim).filter(|text| !text.is_empty()).map(Into::into);
+        let texts: Option<_> = items.iter().map(text).collect();
+        texts.map(Some).context(format_args!("`{key}` at line {} needs a list of texts", self.line_of(key)))
+    }
+
+    /// The first key that is not among `known`.
+    pub fn unknown_key(&self, known: &[&str]) -> Option<&str> {
+        self.fields.keys().filter_map(Value::as_str).find(|key| known.iter().all(|other| fold(other) != fold(key)))
     }
 
     /// The first line, counted from 1, that starts with this key.

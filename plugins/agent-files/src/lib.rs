@@ -7,6 +7,7 @@
 mod agent;
 mod document;
 mod limit;
+pub mod persona;
 mod scan;
 
 pub use agent::{Agent, is_same_name, title};

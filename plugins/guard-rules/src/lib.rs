@@ -15,7 +15,7 @@ pub mod regex;
 mod report;
 mod rule;
 mod rulebook;
-mod shape;
+pub mod shape;
 pub mod spellings;
 mod sql;
 pub mod wildcard;

@@ -1,6 +1,6 @@
 //! One role: an agent file with a few more fields.
 
-use agent_files::{Agent, Document, ToolLimit};
+use agent_files::{Agent, Document};
 use pihost_sdk::{Context, Result, json, runtime};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -21,7 +21,8 @@ pub struct Role {
     pub network: Network,
     pub description: String,
     pub prompt: String,
-    pub tools: ToolLimit,
+    /// The agent file that it is, with its limits on tools.
+    pub persona: Agent,
     /// The usual template for its assignments.
     pub template: Option<String>,
     /// For when the user has chosen none, and has a key for this one.
@@ -41,11 +42,11 @@ impl Role {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (agent, document) = (Agent::parse(text, "", "bundled")?, Document::parse(text)?);
         Ok(Self {
+            persona: agent.clone(),
             name: agent.name,
             network: field(&document, "network")?,
             description: agent.description,
             prompt: agent.prompt,
-            tools: agent.tools,
             template: document.text("template"),
             preferred_model: agent.model,
             plugins: field(&document, "plugins")?,

@@ -1,7 +1,5 @@
 //! `/system` switches to a persona from an agent file: its prompt goes first, and its tools are the model's.
 
-mod tools;
-
 use agent_files::{Agent, Folder, Scan};
 use pihost_sdk::commands::{self, Suggestion};
 use pihost_sdk::session::{self, Moment};
@@ -30,7 +28,7 @@ fn init() -> Result {
             name => Some(personas.named(name)?),
         };
         let Some(persona) = choice else { return Ok(()) };
-        persona.map_or(Ok(()), tools::check)?;
+        persona.map_or(Ok(()), agent_files::persona::check)?;
         personas.activate(persona)?;
         session::save("persona", persona.map_or(DEFAULT, |persona| &persona.name))
     })?;
@@ -42,7 +40,7 @@ fn init() -> Result {
     steer::intercept(Hook::SystemPrompt, async move |draft| {
         let Some(persona) = personas.active.get() else { return Ok(None) };
         // Another plugin may have added a tool since the switch.
-        tools::apply(Some(persona))?;
+        agent_files::persona::apply(Some(persona))?;
         Ok(Some(format!("{}\n\n{}", persona.prompt, draft.value)))
     })?;
     Ok(())
@@ -106,7 +104,7 @@ impl Personas {
     }
 
     fn activate(self, persona: Option<&'static Agent>) -> Result {
-        tools::apply(persona)?;
+        agent_files::persona::apply(persona)?;
         self.active.set(persona);
         let name = persona.map_or(span("Default").color("muted"), |persona| span(persona.title()).color("accent"));
         ui::show(Slot::Status, "persona", [span("System Prompt: ").color("muted"), name])

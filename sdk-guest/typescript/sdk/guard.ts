@@ -6,7 +6,7 @@ import type { Handle } from "pihost:plugin/types@0.1.0";
 import { checked } from "./errors.ts";
 import { type Awaitable, type Context, once, type Subscription, serve, spawn } from "./tasks.ts";
 
-export type { Access, Action, Command, Doubt, DoubtKind, Effects } from "pihost:plugin/guard@0.1.0";
+export type { Access, Action, Command, Doubt, DoubtKind, Effects, WriteLimit } from "pihost:plugin/guard@0.1.0";
 
 export interface ToolCall {
   tool: string;
@@ -81,6 +81,12 @@ export function confine({ hidden, except = [] }: { hidden: string[]; except?: st
 
 /** Lets commands such as "git push" read these paths, though this plugin hides them. */
 export const exempt = checked(host.exempt);
+
+/** Limits where the file tools, commands and programs may write. Undefined lifts this plugin's limit. */
+export const limitWrites = checked(host.limitWrites);
+
+/** The paths among a call's that a limit would keep it from changing. */
+export const beyondLimit = checked(host.beyondLimit);
 
 /** What a shell script would do. Only while a subcommand runs. */
 export const describe = checked(host.describe);

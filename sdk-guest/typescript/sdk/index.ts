@@ -3,6 +3,7 @@
 export type { ErrorKind, Image, Level } from "pihost:plugin/types@0.1.0";
 export * as agents from "./agents.ts";
 export * as channels from "./channels.ts";
+export * as checkpoints from "./checkpoints.ts";
 export * as commands from "./commands.ts";
 export * as conversation from "./conversation.ts";
 export { HostError } from "./errors.ts";

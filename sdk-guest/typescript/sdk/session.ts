@@ -6,7 +6,7 @@ import { parseOptional, stringify } from "./json.ts";
 import { type Context, type Subscription, serve } from "./tasks.ts";
 
 export type { ModelInfo, Moment, Usage } from "pihost:plugin/session@0.1.0";
-export { gitBranch, isIdle, model, name, totals } from "pihost:plugin/session@0.1.0";
+export { gitBranch, isIdle, model, name, position, totals } from "pihost:plugin/session@0.1.0";
 
 export function on(moment: host.Moment, handler: (detail: string, context: Context) => unknown): Subscription {
   return serve(host.on(moment), host.takeNotice, ({ detail }, context) => handler(detail, context));

@@ -67,6 +67,11 @@ export async function proposePlugin(path: string, options: Abortable = {}): Prom
   return unwrap(await once(() => checked(host.proposePlugin)(path), required(host.takeDecision), options));
 }
 
+/** Moves the conversation to that entry, as `/tree` does. For a prompt it goes to just before it. */
+export async function moveTo(entry: string): Promise<void> {
+  unwrap(await once(() => checked(host.moveTo)(entry), required(host.takeMove), {}));
+}
+
 export const addPrompt = checked(host.addPrompt);
 export const addSkillFile = checked(host.addSkillFile);
 export const addSkill = checked(host.addSkill);

@@ -49,6 +49,10 @@ impl Bash {
     /// Tells the model when a failure may be for want of a hidden file, and how to ask for it.
     fn hint(&self, output: &str, hidden: &[PathBuf], agent: &Agent) -> Option<String> {
         let places = &agent.workspace.dirs.places;
+        let limits = &agent.workspace.confinement.limits;
+        if limits.any() && (output.to_lowercase().contains("read-only file system") || output.contains("sudo: ")) {
+            return Some(format!("\n\n[{}]", limits.reasons()));
+        }
         if output.contains("sudo: ")
             && agent.workspace.confinement.applies()
             && agent.workspace.spawner.confinement_failure().is_none()

@@ -100,6 +100,14 @@ impl State {
         if purpose == Use::Write && (workspace.confinement.is_own_control(real) || self.is_guards_file(real)) {
             return Some("No grant can change pihost's own settings, grants or rules.".into());
         }
+        let is_in_project = real.starts_with(&workspace.dirs.places.cwd) && !real.starts_with(workspace.dirs.project());
+        if purpose == Use::Write
+            && is_in_project
+            && workspace.confinement.limits.now().iter().any(|limit| limit.is_sealed)
+            && let Some(reason) = workspace.confinement.beyond_limit(real)
+        {
+            return Some(reason);
+        }
         workspace.confinement.policies.hider(real).map(|guard| format!("{guard} hides it, so no grant reaches it."))
     }
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use pihost_agent::{Question, Refusal, Ticket, ToolLimit, Verdict};
-use pihost_workspace::{self as workspace, Patterns, shell};
+use pihost_workspace::{self as workspace, LimitRequest, Patterns, Writer, shell};
 use tokio::sync::oneshot;
 
 use super::{Result, State, invalid, label};
 use crate::bindings::wit::guard::{
-    Access, Action, Command, Doubt, DoubtKind, Effects, Host, Policy, Prompt, Then, ToolCall,
+    Access, Action, Command, Doubt, DoubtKind, Effects, GitWriters, Host, Policy, Prompt, Then, ToolCall, WriteLimit,
 };
 use crate::bindings::wit::runtime::Mode;
 use crate::plugin::{Handle, TaskKind, Topic};
@@ -71,6 +71,20 @@ impl State {
         if !self.wishes.rule_files.is_empty() || !self.wishes.policies.is_empty() {
             workspace.confinement.policies.set(self.plugin.name(), self.wishes.clone());
         }
+    }
+
+    fn write_limit(&mut self, limit: WriteLimit) -> Result<workspace::WriteLimit> {
+        let WriteLimit { reason, roots, except, by_products, git, sealed: is_sealed } = limit;
+        if roots.len() + except.len() + by_products.len() > MAX_PATTERNS {
+            return Err(invalid(format!("a limit may have up to {MAX_PATTERNS} patterns")));
+        }
+        let git_from = match git {
+            GitWriters::Nobody => None,
+            GitWriters::Plugins => Some(Writer::Program),
+            GitWriters::Commands => Some(Writer::Command),
+        };
+        let request = LimitRequest { reason: label(&reason), roots, by_products, except, git_from, is_sealed };
+        workspace::WriteLimit::new(request, &self.agent.workspace.dirs.places).map_err(invalid)
     }
 
     fn refusal(&self, reason: &str, then: Then) -> Refusal {
@@ -162,6 +176,31 @@ impl Host for State {
             .push(Arc::new(workspace::Exemption { commands, paths: Patterns::new(paths).map_err(invalid)? }));
         self.publish_wishes();
         Ok(())
+    }
+
+    fn limit_writes(&mut self, limit: Option<WriteLimit>) -> Result<()> {
+        self.may_restrict("limit writes")?;
+        let limit = limit.map(|limit| self.write_limit(limit)).transpose()?;
+        self.agent.workspace.confinement.limits.set(self.plugin.name(), limit);
+        Ok(())
+    }
+
+    fn beyond_limit(&mut self, limit: WriteLimit, paths: Vec<Access>, by_command: bool) -> Result<Vec<String>> {
+        self.may_restrict("judge paths by a limit")?;
+        let (limit, places) = (self.write_limit(limit)?, &self.agent.workspace.dirs.places);
+        let allowance = limit.for_writer(if by_command { Writer::Command } else { Writer::FileTool });
+        let ours = |Access { action, path, named, recursive, exists, is_directory, .. }| {
+            let action = match action {
+                Action::Write => workspace::Action::Write,
+                Action::Delete => workspace::Action::Delete,
+                Action::List | Action::Read => return None,
+            };
+            let (path, named) = (path.into(), named.into());
+            Some(workspace::Access { action, path, named, recursive, exists, is_directory, command: None })
+        };
+        let beyond = paths.into_iter().filter_map(ours).filter(|access| !allowance.permits(access));
+        let names: std::collections::BTreeSet<_> = beyond.map(|access| places.short(&access.path)).collect();
+        Ok(names.into_iter().collect())
     }
 
     fn describe(&mut self, script: String) -> Result<Effects> {

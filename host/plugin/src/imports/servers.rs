@@ -94,7 +94,7 @@ async fn start(
     }
     // A guard that is still loading has yet to say what it hides.
     agent.hooks().ready().await;
-    agent.start_program(launch).await
+    agent.start_server(launch).await
 }
 
 async fn sign_in(server: &servers::Server, agent: &Agent) -> anyhow::Result<()> {

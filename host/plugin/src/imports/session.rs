@@ -62,6 +62,10 @@ impl Host for State {
         pihost_workspace::git_branch(&self.agent.workspace.dirs.places.cwd)
     }
 
+    fn position(&mut self) -> Option<String> {
+        self.agent.session().branch().next_back().map(|entry| entry.id.clone())
+    }
+
     fn save(&mut self, kind: String, data: String) -> Result<()> {
         self.spend("saved entries", data.len())?;
         let record =

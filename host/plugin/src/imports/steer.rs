@@ -212,6 +212,22 @@ impl Host for State {
         self.take(handle)
     }
 
+    fn move_to(&mut self, entry: String) -> Result<Handle> {
+        self.may_steer("move the conversation", 0)?;
+        let agent = self.agent.clone();
+        Ok(self.plugin.spawn(TaskKind::Awaited, |outbox| async move {
+            let moved = agent.navigate(&entry, None).await.map_err(failed);
+            if let Ok(Some(prompt)) = &moved {
+                agent.screen.change().editor_text = Some(pihost_model::text_of(prompt.content()));
+            }
+            outbox.finish(moved.map(drop));
+        }))
+    }
+
+    fn take_move(&mut self, handle: Handle) -> Option<Result<()>> {
+        self.take(handle)
+    }
+
     fn abort(&mut self) -> Result<()> {
         self.may_steer("abort the run", 0).map(|()| self.agent.abort())
     }

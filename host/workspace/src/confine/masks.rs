@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::tracked::{Tracked, repository_of};
-use super::watch::Watcher;
 use crate::paths::{Places, real_path};
 use crate::policy::AllWishes;
+use crate::watch::{Interest, Watcher};
 
 /// Dependencies and build output: most of a project's files, and none of its secrets.
 const SKIPPED: [&str; 10] =
@@ -61,8 +61,16 @@ impl Masks {
         surroundings.sort();
         surroundings.dedup();
         let (matched, unwatched, tracked) = Default::default();
-        let mut masks =
-            Self { wishes, root, surroundings, literal, matched, watcher: Watcher::new(), unwatched, tracked };
+        let mut masks = Self {
+            wishes,
+            root,
+            surroundings,
+            literal,
+            matched,
+            watcher: Watcher::new(Interest::NewEntries),
+            unwatched,
+            tracked,
+        };
         masks.walk_everything();
         masks
     }
@@ -105,7 +113,7 @@ impl Masks {
     pub fn refresh(&mut self) -> Found {
         let mut changed: VecDeque<_> =
             self.unwatched.extract_if(|folder, time| modified(folder) != *time).map(|(folder, _)| folder).collect();
-        match self.watcher.appeared() {
+        match self.watcher.news() {
             Some(paths) => {
                 for (metadata, path) in paths.into_iter().filter_map(|path| Some((path.symlink_metadata().ok()?, path)))
                 {

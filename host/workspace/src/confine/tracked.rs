@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
+use crate::git::Repository;
+
 const PATHS_PER_QUESTION: usize = 500;
 
 enum Standing {
@@ -24,8 +26,8 @@ pub(super) fn repository_of(path: &Path) -> Option<&Path> {
 }
 
 fn index_time(repository: &Path) -> Option<SystemTime> {
-    let dot_git = repository.join(".git");
-    dot_git.join("index").metadata().or_else(|_| dot_git.metadata()).and_then(|index| index.modified()).ok()
+    let folder = Repository::of(repository)?.git_dir;
+    folder.join("index").metadata().or_else(|_| folder.metadata()).and_then(|index| index.modified()).ok()
 }
 
 impl Tracked {

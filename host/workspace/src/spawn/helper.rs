@@ -14,7 +14,7 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::{CONFINED, Launch, Outcome, PLAIN, namespace};
+use super::{CONFINED, Launch, Outcome, PLAIN, limited, namespace};
 
 #[derive(Default)]
 struct Helper {
@@ -23,6 +23,8 @@ struct Helper {
     running: HashMap<Pid, UnixStream>,
     /// Process groups that may still have members.
     groups: Vec<Pid>,
+    /// The temporary folder of commands that may not use the shared one.
+    scratch: Option<tempfile::TempDir>,
 }
 
 /// Serves the socket on standard input until it closes.
@@ -119,7 +121,13 @@ impl Helper {
         Ok(true)
     }
 
-    fn start(&self, channel: &UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
+    fn start(
+        &mut self,
+        channel: &UnixStream,
+        stdin: Option<OwnedFd>,
+        stdout: OwnedFd,
+        stderr: OwnedFd,
+    ) -> io::Result<Pid> {
         let mut line = String::new();
         BufReader::new(channel).read_line(&mut line)?;
         let (launch, withheld): (Launch, Vec<String>) = serde_json::from_str(&line)?;
@@ -127,11 +135,20 @@ impl Helper {
         let mut command = Command::new(&launch.program);
         withheld.iter().for_each(|name| _ = command.env_remove(name));
         command.args(launch.arguments).envs(launch.env).current_dir(&launch.cwd).process_group(0);
-        let child = command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr).spawn();
+        command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr);
+        let child = match launch.cell.and_then(|cell| cell.limited) {
+            Some(limits) => limited::spawn(&mut command, limits, self.scratch()?),
+            None => command.spawn(),
+        };
         let child = child.map_err(|error| {
             io::Error::other(format!("cannot run {} in {}: {error}", launch.program, launch.cwd.display()))
         })?;
         Ok(Pid::from_child(&child))
+    }
+
+    fn scratch(&mut self) -> io::Result<&std::path::Path> {
+        let kept = self.scratch.take().filter(|folder| folder.path().exists());
+        Ok(self.scratch.insert(kept.map_or_else(|| tempfile::TempDir::with_prefix("pihost-scratch-"), Ok)?).path())
     }
 
     fn reap(&mut self) {

@@ -118,11 +118,11 @@ fn is_read_only(path: &Path) -> bool {
     rustix::fs::statvfs(path).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
 }
 
-fn pin(path: &Path) -> io::Result<()> {
+pub(super) fn pin(path: &Path) -> io::Result<()> {
     if is_mounted(path) { Ok(()) } else { Ok(mount::mount_bind_recursive(path, path)?) }
 }
 
-fn freeze(path: &Path) -> io::Result<()> {
+pub(super) fn freeze(path: &Path) -> io::Result<()> {
     if is_read_only(path) {
         return Ok(());
     }
@@ -130,7 +130,7 @@ fn freeze(path: &Path) -> io::Result<()> {
     set_attributes(path, libc::AT_RECURSIVE, libc::MOUNT_ATTR_RDONLY, 0)
 }
 
-fn hide(path: &Path) -> io::Result<()> {
+pub(super) fn hide(path: &Path) -> io::Result<()> {
     let status = status(path)?;
     let (is_covered, permissions) =
         (status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT), status.stx_mode & 0o777);
@@ -146,13 +146,13 @@ fn hide(path: &Path) -> io::Result<()> {
 }
 
 #[expect(unsafe_code, reason = "the flags used here do not unshare the descriptor table")]
-fn unshare(flags: UnshareFlags) -> io::Result<()> {
+pub(super) fn unshare(flags: UnshareFlags) -> io::Result<()> {
     // SAFETY: only `UnshareFlags::FILES` could invalidate a descriptor.
     Ok(unsafe { thread::unshare_unsafe(flags) }?)
 }
 
 #[expect(unsafe_code, reason = "rustix has no mount_setattr")]
-fn set_attributes(path: &Path, flags: libc::c_int, attr_set: u64, attr_clr: u64) -> io::Result<()> {
+pub(super) fn set_attributes(path: &Path, flags: libc::c_int, attr_set: u64, attr_clr: u64) -> io::Result<()> {
     let (path, attributes) = (
         CString::new(path.as_os_str().as_bytes())?,
         libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 },

@@ -12,6 +12,7 @@ from . import _bindings  # noqa: F401
 from . import (
     agents,
     channels,
+    checkpoints,
     commands,
     conversation,
     files,
@@ -38,6 +39,7 @@ __all__ = [
     "Subscription",
     "agents",
     "channels",
+    "checkpoints",
     "commands",
     "conversation",
     "files",

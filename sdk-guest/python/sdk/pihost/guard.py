@@ -7,7 +7,21 @@ from typing import Any
 
 from wit_world.imports import guard as host
 from wit_world.imports import runtime
-from wit_world.imports.guard import Access, Action, Command, Doubt, DoubtKind, Effects, describe, exempt, narrow_tools
+from wit_world.imports.guard import (
+    Access,
+    Action,
+    Command,
+    Doubt,
+    DoubtKind,
+    Effects,
+    GitWriters,
+    WriteLimit,
+    beyond_limit,
+    describe,
+    exempt,
+    limit_writes,
+    narrow_tools,
+)
 
 from ._tasks import MaybeAwaitable, Subscription, once, resolve, serve, spawn
 
@@ -20,10 +34,14 @@ __all__ = [
     "Doubt",
     "DoubtKind",
     "Effects",
+    "GitWriters",
     "ToolCall",
+    "WriteLimit",
+    "beyond_limit",
     "confine",
     "describe",
     "exempt",
+    "limit_writes",
     "narrow_tools",
     "on_main_tool_call",
     "on_prompt",

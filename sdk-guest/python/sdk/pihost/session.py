@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wit_world.imports import session as host
-from wit_world.imports.session import ModelInfo, Moment, Usage, git_branch, is_idle, model, name, totals
+from wit_world.imports.session import ModelInfo, Moment, Usage, git_branch, is_idle, model, name, position, totals
 
 from ._tasks import Decorator, serve
 from ._values import dump, load_optional
@@ -20,6 +20,7 @@ __all__ = [
     "model",
     "name",
     "on",
+    "position",
     "save",
     "saved",
     "totals",

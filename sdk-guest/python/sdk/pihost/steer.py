@@ -38,6 +38,7 @@ __all__ = [
     "add_skill_file",
     "compact",
     "intercept",
+    "move_to",
     "new_session",
     "on_file_change",
     "propose_plugin",
@@ -110,6 +111,11 @@ def send_message(
 async def propose_plugin(path: str) -> bool:
     """Ask the user to load the plugin at `path` for this run, and say whether they did. It needs a terminal."""
     return unwrap(required(await once(host.propose_plugin(path), host.take_decision)))
+
+
+async def move_to(entry: str) -> None:
+    """Move the conversation to that entry, as `/tree` does. For a prompt it goes to just before it."""
+    unwrap(required(await once(host.move_to(entry), host.take_move)))
 
 
 def compact(instructions: str | None = None) -> None:

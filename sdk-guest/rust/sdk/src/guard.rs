@@ -5,7 +5,7 @@
 use std::fmt;
 
 use crate::events::{self, Handle, Subscription};
-pub use crate::raw::guard::{Access, Action, Command, Doubt, DoubtKind, Effects, Policy, Then};
+pub use crate::raw::guard::{Access, Action, Command, Doubt, DoubtKind, Effects, GitWriters, Policy, Then, WriteLimit};
 use crate::raw::{guard as host, runtime};
 use crate::{Json, Result, task};
 
@@ -185,6 +185,27 @@ pub fn exempt(
     paths: impl IntoIterator<Item = impl Into<String>>,
 ) -> Result {
     Ok(host::exempt(&crate::strings(commands), &crate::strings(paths))?)
+}
+
+impl WriteLimit {
+    /// Only `roots` may be written, and not the git folder. `reason` is what the model is told.
+    pub fn new(reason: impl Into<String>, roots: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let (reason, roots) = (reason.into(), crate::strings(roots));
+        Self { reason, roots, except: Vec::new(), by_products: Vec::new(), git: GitWriters::Nobody, sealed: false }
+    }
+
+    /// The paths that `call` is seen to change, and that this limit keeps from it.
+    pub fn refuses(&self, call: &ToolCall) -> Result<Vec<String>> {
+        let changes = |access: &&Access| matches!(access.action, Action::Write | Action::Delete);
+        let changed: Vec<_> = call.effects.paths.iter().filter(changes).cloned().collect();
+        Ok(if changed.is_empty() { Vec::new() } else { host::beyond_limit(self, &changed, call.tool == "bash")? })
+    }
+}
+
+/// Limits where the file tools, commands and plugins' programs may write, in place of this plugin's last limit. `None`
+/// lifts that. Where the kernel cannot enforce it, no command runs.
+pub fn limit_writes(limit: Option<&WriteLimit>) -> Result {
+    Ok(host::limit_writes(limit)?)
 }
 
 /// What a shell script would do. Only while a subcommand runs.

@@ -28,6 +28,7 @@
 pub mod agents;
 pub mod bus;
 pub mod channels;
+pub mod checkpoints;
 pub mod commands;
 pub mod conversation;
 mod error;

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::events::{self, Subscription};
-pub use crate::raw::session::{ModelInfo, Moment, Usage, git_branch, is_idle, model, name, totals};
+pub use crate::raw::session::{ModelInfo, Moment, Usage, git_branch, is_idle, model, name, position, totals};
 use crate::raw::{runtime, session as host};
 use crate::{Context, Json, Result};
 

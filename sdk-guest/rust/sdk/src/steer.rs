@@ -125,6 +125,12 @@ pub async fn propose_plugin(path: &str) -> Result<bool> {
     Ok(events::once(host::propose_plugin(path)?, host::take_decision).await.context("the user gave no decision")??)
 }
 
+/// Moves the conversation to that entry, as `/tree` does, ending any run. For a prompt it goes to just before it, and
+/// the prompt's text is put in the editor.
+pub async fn move_to(entry: &str) -> Result {
+    Ok(events::once(host::move_to(entry)?, host::take_move).await.context("the conversation did not move")??)
+}
+
 macro_rules! forward {
     ($($(#[$doc:meta])+ $name:ident($($argument:ident: $type:ty),*);)+) => {$(
         $(#[$doc])+

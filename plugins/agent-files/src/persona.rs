@@ -1,7 +1,8 @@
 //! Gives the model a persona's tools, within what the user and other plugins allow.
 
-use agent_files::Agent;
 use pihost_sdk::{Result, bail, guard, steer, tools, ui};
+
+use crate::Agent;
 
 /// A persona's list chooses among these. Other plugins' tools stay, unless it denies them.
 const BUILT_IN: [&str; 7] = ["read", "bash", "edit", "write", "grep", "find", "ls"];
@@ -11,7 +12,7 @@ const SEARCH: [&str; 3] = ["grep", "find", "ls"];
 /// Warns of names that are no tool's, and refuses a persona that has only those.
 pub fn check(persona: &Agent) -> Result {
     let (all, named) = (tools::all(), persona.tools.only.as_deref().unwrap_or_default());
-    let exists = |name: &&String| all.iter().any(|tool| agent_files::names_tool(name, &tool.name));
+    let exists = |name: &&String| all.iter().any(|tool| crate::names_tool(name, &tool.name));
     let unknown: Vec<_> = named.iter().filter(|name| !exists(name)).map(String::as_str).collect();
     match unknown.len() {
         0 => {}
@@ -33,6 +34,14 @@ pub fn apply(persona: Option<&Agent>) -> Result {
 
     let Some(limit) = limit else { return Ok(()) };
     let keeps = |tool: &&str| if BUILT_IN.contains(tool) { limit.allows(tool) } else { !limit.denies(tool) };
-    let kept = all.iter().map(|tool| tool.name.as_str()).filter(keeps).map(String::from);
-    guard::narrow_tools(limit.late_tools().into_iter().chain(kept))
+    // It names what goes rather than what stays, so that a tool which a plugin adds during a run is not lost.
+    let other_servers = (!limit.servers.is_empty()).then(|| "!mcp__*".into());
+    let lost = all.iter().map(|tool| &tool.name).filter(|tool| !keeps(&tool.as_str())).chain(&limit.denied);
+    let usual = ["*".into()].into_iter().chain(other_servers).chain(limit.servers.clone());
+    guard::narrow_tools(usual.chain(lost.map(|name| format!("!{name}"))))
+}
+
+/// Whether this is an MCP server's tool that the persona does not ask for. No limit on writes reaches such a server.
+pub fn is_unasked_server_tool(persona: &Agent, tool: &str) -> bool {
+    tool.starts_with("mcp__") && !persona.tools.servers.iter().any(|name| crate::names_tool(name, tool))
 }

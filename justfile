@@ -66,6 +66,10 @@ bench-servers: build servers
 bench-checkpoint *args: build
     bench/checkpoint.py "{{ target }}/release/pihost" "$@"
 
+# Measure how soon a team of five is at work, and its memory beside five Pi processes
+bench-team: build
+    bench/team.py "{{ pihost }}"
+
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:
     @scripts/setup-llama.sh

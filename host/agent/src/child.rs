@@ -185,7 +185,8 @@ impl Agent {
         Ok(Running { reports, _hold: self.hold(), agent })
     }
 
-    fn child_model(&self, wanted: Option<&str>) -> Result<Scoped> {
+    /// Takes what `--model` takes, or a tier. `None` means this agent's own.
+    pub fn child_model(&self, wanted: Option<&str>) -> Result<Scoped> {
         let (own, settings) = (self.model(), self.settings());
         match wanted.map(|wanted| settings.pihost.agents.tiers.get(wanted).map_or(wanted, String::as_str)) {
             Some(tier @ ("fast" | "strongest")) => {

@@ -220,6 +220,12 @@ impl Offers {
         self.selection.permits(name) && self.limits.iter().all(|limit| limit.leaves(name))
     }
 
+    /// The built-in tools that the user or a guard has ruled out for any agent that this one starts.
+    pub fn withheld_built_ins(&self) -> Vec<String> {
+        let is_left = |tool: &ToolEntry| self.permits(&tool.spec.name) && self.selection.leaves_to_children(tool);
+        self.built_in_tools.iter().filter(|tool| !is_left(tool)).map(|tool| tool.spec.name.clone()).collect()
+    }
+
     pub fn active_tools(&self) -> Vec<Arc<ToolEntry>> {
         let is_chosen = |tool: &ToolEntry| {
             let (mut exact, mut is_added) = (None, false);

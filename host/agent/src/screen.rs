@@ -14,7 +14,7 @@ use tokio::sync::{Notify, oneshot};
 
 use crate::view::View;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Form {
     /// Holds the message. The answer is "yes" or "no".
     Confirm(String),

@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgGroup, CommandFactory, Parser, ValueEnum};
 use pihost_model::ThinkingLevel;
+use pihost_plugin::detached::Snapshot;
 use pihost_plugin::{FlagType, Manifest, Package};
 
 /// Pi's short flags are whole words, which clap would read as several letters.
@@ -98,6 +99,9 @@ pub struct Args {
     /// How hard the model thinks
     #[arg(long, value_name = "LEVEL", ignore_case = true, value_parser = thinking_levels(), help_heading = "Model")]
     pub thinking: Option<ThinkingLevel>,
+    /// Play the replies in this file in the place of a model
+    #[arg(long, value_name = "FILE", help_heading = "Model")]
+    pub script: Option<String>,
     /// List the models that have a key, and exit
     #[arg(long, value_name = "SEARCH", num_args = 0..=1, default_missing_value = "", help_heading = "Model")]
     pub list_models: Option<String>,
@@ -230,6 +234,8 @@ pub struct Invocation {
     /// The positions of flags that mean something only once the plugins are known.
     foreign: Vec<usize>,
     first_operand: Option<usize>,
+    /// Present for a detached agent, whose arguments come from it.
+    pub snapshot: Option<Arc<Snapshot>>,
 }
 
 impl Invocation {
@@ -237,6 +243,11 @@ impl Invocation {
         let words = std::env::args_os()
             .map(|word| word.into_string().map_err(|word| anyhow!("the argument {word:?} is not UTF-8")));
         Ok(Self::new(words.collect::<Result<_>>()?))
+    }
+
+    pub fn from_snapshot(snapshot: Snapshot) -> Self {
+        let words = snapshot.arguments.clone();
+        Self { snapshot: Some(snapshot.into()), ..Self::new(words) }
     }
 
     pub fn new(mut words: Vec<String>) -> Self {
@@ -262,7 +273,7 @@ impl Invocation {
             at += 1;
         }
         let wants_help = foreign.iter().any(|at| ["-h", "--help"].contains(&words[*at].as_str()));
-        Self { words, wants_help, foreign, first_operand }
+        Self { words, wants_help, foreign, first_operand, snapshot: None }
     }
 
     fn own_words(&self, end: usize) -> impl Iterator<Item = &String> {

@@ -11,7 +11,8 @@ use pihost_config::{
     Dirs, Search, Settings, Theme, Trust, TuiMode, Wanted, load_registry, project_trust, remember_trust,
 };
 use pihost_model::http::Http;
-use pihost_model::{Client, Registry, Script, SharedRegistry};
+use pihost_model::{Client, Provider, Registry, Script, SharedRegistry, ThinkingLevel};
+use pihost_plugin::detached::Lineage;
 use pihost_plugin::{Library, Manifest, Mode, Options, Package, ServerKind};
 use pihost_session::{Opened, Session};
 use pihost_tui::{Start, Terminal};
@@ -20,7 +21,7 @@ use pihost_workspace::Places;
 use crate::args::{Args, Invocation, OutputMode};
 use crate::print::Style;
 use crate::supervise::{Exit, FrontEnd, Launched};
-use crate::{demo, embedded, models, onboarding, peering, plugin, prompts, rpc, sessions};
+use crate::{demo, detached, embedded, models, onboarding, peering, plugin, prompts, rpc, script, sessions};
 
 const TRUST_CHOICES: [&str; 4] =
     ["Not this time", "Trust it for this run", "Always trust this folder", "Never trust this folder"];
@@ -57,12 +58,18 @@ pub async fn plugin_subcommand(args: &Args, words: &[String], library: &Library)
         return Ok(None);
     };
 
-    let registry = load_registry(&dirs)?;
+    let mut registry = load_registry(&dirs)?;
     let workspace = workspace(args, dirs.clone(), trust == Trust::Trusted, &registry, &settings)?;
     let peering = peering::from(args, &dirs.places);
-    let setup = Setup { workspace, ..scripted_setup(dirs, Arc::default(), false)? };
+    let mut setup = Setup { workspace, ..scripted_setup(dirs, Arc::default(), false)? };
+    // No model is called, but a subcommand may check the one that a conversation would use.
+    if let Ok(Some(chosen)) = models::choose(args, &mut registry, &settings, &setup.session, &mut Vec::new()) {
+        (setup.model, setup.thinking) = chosen;
+    }
+    setup.registry = SharedRegistry::new(registry);
     let options = Options {
         granted: args.grant.clone(),
+        lineage: Lineage { subcommand_words: words.len(), ..Lineage::default() },
         http: Http::new(settings.http_proxy).into(),
         peering,
         ..Options::new(library.clone(), Mode::Subcommand)
@@ -150,16 +157,22 @@ impl Launch<'_> {
         packages.retain(|package| {
             let Manifest { default_if, capabilities, .. } = &package.manifest;
             !(without_mcp
+                && self.invocation.snapshot.is_none()
                 && package.path.is_none()
                 && default_if.is_some()
                 && capabilities.servers.contains(&ServerKind::Mcp))
         });
         let (args, flags) = self.invocation.with_plugin_flags(args, &packages, &self.library.bundled)?;
         let args = args.reopening(self.reopened.as_deref());
+        let snapshot = self.invocation.snapshot.clone();
+        snapshot.iter().try_for_each(|snapshot| snapshot.check(&packages))?;
 
         let http = Arc::new(Http::new(settings.http_proxy.clone()));
         let (registry, (model, thinking)) = loop {
             let mut registry = load_registry(&dirs)?;
+            if args.script.is_some() {
+                break (registry, (Script::model().into(), ThinkingLevel::Off));
+            }
             match (models::choose(&args, &mut registry, &settings, &session, &mut warnings)?, &mut terminal) {
                 (Some(chosen), _) => break (registry, chosen),
                 (None, None) => bail!(models::NO_CREDENTIALS),
@@ -174,11 +187,17 @@ impl Launch<'_> {
         };
 
         let workspace = workspace(&args, dirs.clone(), trusted, &registry, &settings)?;
+        let workspace = snapshot.iter().fold(workspace, |workspace, snapshot| snapshot.enter(workspace));
+        let lineage = detached::lineage(&args, &model, &typed_at, snapshot);
         let (mode, audience, front_end) = self.front_end(&args, &settings, terminal, &typed_at)?;
         let peering = peering::from(&args, &typed_at);
         let (registry, idle_timeout) = (SharedRegistry::new(registry), settings.http_idle_timeout());
+        let provider: Arc<dyn Provider> = match &lineage.script {
+            Some(path) => Arc::new(script::read(path, lineage.snapshot.as_ref().and(args.name.as_deref()))?),
+            None => Arc::new(Client { registry: registry.clone(), http: http.clone(), idle_timeout }),
+        };
         let (agent, events) = Agent::new(Setup {
-            provider: Arc::new(Client { registry: registry.clone(), http: http.clone(), idle_timeout }),
+            provider,
             screen: Screen::new(audience, Theme::usual(false)),
             shelf: (!args.no_session).then(|| sessions::shelf(&args, &dirs, &settings)),
             tools: tool_selection(&args, &settings)?,
@@ -192,8 +211,16 @@ impl Launch<'_> {
         warnings.into_iter().for_each(|warning| agent.notify(Level::Warning, warning));
         args.name.iter().try_for_each(|name| agent.set_name(name))?;
         agent.set_scope(Some(args.models).filter(|patterns| !patterns.is_empty()));
-        let options =
-            Options { library: self.library.at(&dirs), mode, flags, granted: args.grant, http, without_mcp, peering };
+        let options = Options {
+            library: self.library.at(&dirs),
+            mode,
+            flags,
+            granted: args.grant,
+            lineage,
+            http,
+            without_mcp,
+            peering,
+        };
         Launched::new((agent, events), options, packages).supervise(front_end).await
     }
 
@@ -244,6 +271,9 @@ impl Launch<'_> {
         terminal: Option<Terminal>,
         typed_at: &Places,
     ) -> Result<(Mode, Audience, FrontEnd)> {
+        if let Some(snapshot) = &self.invocation.snapshot {
+            return Ok((Mode::Rpc, Audience::Client, FrontEnd::Detached(snapshot.clone())));
+        }
         if let Some(commands) = &self.commands {
             ensure!(args.words.is_empty(), "RPC mode takes no prompt or @file. Send a `prompt` command instead.");
             return Ok((Mode::Rpc, Audience::Client, FrontEnd::Rpc(commands.clone())));

@@ -4,6 +4,7 @@ mod args;
 mod auth;
 mod completions;
 mod demo;
+mod detached;
 mod doctor;
 mod embedded;
 mod hub;
@@ -16,6 +17,7 @@ mod plugin;
 mod print;
 mod prompts;
 mod rpc;
+mod script;
 mod sessions;
 mod supervise;
 
@@ -69,7 +71,8 @@ fn exit_on_panic() {
 }
 
 async fn run() -> Result<u8> {
-    let invocation = Invocation::from_environment()?;
+    let invocation =
+        detached::received()?.map(Invocation::from_snapshot).map_or_else(Invocation::from_environment, Ok)?;
     let mut library = Library::new(BUNDLED, include_str!("../../../plugins/stacks.yaml"))?;
     library.manual = embedded::manual;
     if let Some((before, words)) = invocation.as_subcommand() {

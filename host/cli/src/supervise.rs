@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use pihost_agent::{Agent, Event};
+use pihost_plugin::detached::Snapshot;
 use pihost_plugin::{Options, Package, Plugins};
 use pihost_tui::{HAS_LENT_TERMINAL, Prompt, Start, Terminal};
 use tokio::signal::unix::{SignalKind, signal};
@@ -15,7 +16,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::plugin::develop;
 use crate::print::{Printer, Style};
-use crate::rpc;
+use crate::{detached, rpc};
 
 /// How long an aborted run may take to save its last results.
 const WIND_DOWN: Duration = Duration::from_secs(2);
@@ -30,6 +31,7 @@ pub enum FrontEnd {
     /// As `Print`, and then it stays for whatever plugins bring it.
     Serve(Style, Vec<Prompt>),
     Rpc(rpc::Input),
+    Detached(Arc<Snapshot>),
     /// A plugin's subcommand, and its arguments.
     Subcommand(Vec<String>),
 }
@@ -120,6 +122,13 @@ impl Launched {
                 FrontEnd::Rpc(input) => {
                     printer.relay(&mut events, loading).await?;
                     rpc::serve(&agent, input, &mut events, &mut printer).await.map(Exit::after)
+                }
+                FrontEnd::Detached(snapshot) => {
+                    // It counts as running until the process has gone, not only until this front end has.
+                    std::mem::forget(detached::sign_in(&agent, &snapshot).await?);
+                    snapshot.restore(&mut agent.session())?;
+                    printer.relay(&mut events, loading).await?;
+                    detached::serve(&agent, &snapshot, &mut events, &mut printer).await.map(Exit::Code)
                 }
                 FrontEnd::Subcommand(words) => {
                     printer.relay(&mut events, loading).await?;

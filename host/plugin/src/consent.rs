@@ -142,6 +142,7 @@ pub fn describe_capabilities(wants: &Capabilities) -> String {
         (wants.models, "call models with your keys, at your cost"),
         (wants.agents, "start agents, which use tools and models with your keys, at your cost"),
         (wants.bus, "talk to the other agents in your pools, which may act on what it says"),
+        (wants.detached, "start agents that keep running after pihost exits, with your keys, at your cost"),
         (wants.web, "fetch pages from public sites, each of which you are asked about"),
     ];
     let scopes = [
@@ -179,7 +180,12 @@ pub fn describe_capabilities(wants: &Capabilities) -> String {
         || !wants.environment.is_empty();
     let sums = [
         (
-            wants.steer || wants.agents || wants.bus || runs_programs || !wants.files.write.is_empty(),
+            wants.steer
+                || wants.agents
+                || wants.detached
+                || wants.bus
+                || runs_programs
+                || !wants.files.write.is_empty(),
             "This can amount to running any command as you.",
         ),
         (

@@ -189,6 +189,8 @@ impl Plugins {
     /// Returns once each plugin has been woken, not when it answers: it may have opened a dialog.
     pub(crate) async fn session_started(&self, plugins: &[Arc<Plugin>], detail: &str) {
         for plugin in plugins {
+            let is_inherited = self.options.lineage.snapshot.as_ref().is_some_and(|from| from.continues(plugin.name()));
+            let detail = if is_inherited { "reload" } else { detail };
             for handle in plugin.subscribed(&Topic::Moment(Moment::SessionStart)) {
                 let (receipt, woken) = oneshot::channel();
                 plugin.tell(handle, Notice { reply: plugin.new_handle(), detail: detail.into() }, Some(receipt));
@@ -262,7 +264,7 @@ impl Plugins {
 }
 
 impl Plugin {
-    fn has_failed_as_guard(&self) -> bool {
+    pub(crate) fn has_failed_as_guard(&self) -> bool {
         let books = self.books.lock();
         books.is_guard && matches!(books.status, Status::Failed(_))
     }

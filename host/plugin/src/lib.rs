@@ -8,6 +8,7 @@ mod admit;
 mod bindings;
 mod condition;
 mod consent;
+pub mod detached;
 mod engine;
 mod hooks;
 mod imports;

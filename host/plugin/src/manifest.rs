@@ -40,6 +40,7 @@ pub struct Capabilities {
     pub models: bool,
     pub agents: bool,
     pub bus: bool,
+    pub detached: bool,
     pub web: bool,
     pub checkpoints: bool,
     pub files: FileScopes,
@@ -194,6 +195,7 @@ impl Capabilities {
             models,
             agents,
             bus,
+            detached,
             web,
             checkpoints,
             files,
@@ -213,6 +215,7 @@ impl Capabilities {
             (models, self.models),
             (agents, self.agents),
             (bus, self.bus),
+            (detached, self.detached),
             (web, self.web),
         ];
         switches.iter().all(|(wanted, granted)| *granted || !**wanted)

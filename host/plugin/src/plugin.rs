@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::bindings::wit::session::Moment;
+use crate::detached::Rules;
 use crate::log::Log;
 use crate::manifest::Capabilities;
 use crate::package::Package;
@@ -108,6 +109,7 @@ pub(crate) struct Books {
     pub is_guard: bool,
     /// What stays in force after a failure: a tool that replaced a built-in must not fall back to it.
     pub remains: Vec<Arc<dyn Any + Send + Sync>>,
+    pub rules: Rules,
     last_handle: Handle,
     allowance: (f64, Instant),
 }
@@ -133,6 +135,7 @@ impl Plugin {
             // Until `init` has finished we cannot know, and must assume so.
             is_guard: package.manifest.capabilities.restrict,
             remains: Vec::new(),
+            rules: Rules::new(),
             last_handle: 0,
             allowance: (ALLOWANCE, Instant::now()),
         };

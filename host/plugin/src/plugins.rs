@@ -19,6 +19,7 @@ use crate::bindings::wit::commands::Subcommand;
 pub use crate::bindings::wit::runtime::Mode;
 use crate::bindings::wit::session::Moment;
 use crate::consent::Grants;
+use crate::detached::Lineage;
 use crate::engine::Runtime;
 use crate::imports::State;
 use crate::instance::Instance;
@@ -33,6 +34,7 @@ pub struct Options {
     pub flags: HashMap<String, String>,
     /// The names given with `--grant`.
     pub granted: Vec<String>,
+    pub lineage: Lineage,
     pub http: Arc<Http>,
     /// Whether every plugin is told that there are no MCP servers.
     pub without_mcp: bool,
@@ -56,6 +58,7 @@ impl Options {
             mode,
             flags: HashMap::new(),
             granted: Vec::new(),
+            lineage: Lineage::default(),
             http: Arc::default(),
             without_mcp: false,
             peering: Peering::default(),

@@ -46,7 +46,12 @@ pub struct Servers {
 impl Servers {
     /// Those in `mcp.json`. None is started.
     pub fn mcp(site: Site) -> Self {
-        let (entries, problems) = mcp::config::load(&site.dirs, site.trusted);
+        Self::mcp_of(&site.dirs.clone(), site)
+    }
+
+    /// The servers that `project` lists, at work in another folder.
+    pub fn mcp_of(project: &Dirs, site: Site) -> Self {
+        let (entries, problems) = mcp::config::load(project, site.trusted);
         Self::of(site, entries.into_iter().map(mcp::config::Entry::into_plan), problems)
     }
 

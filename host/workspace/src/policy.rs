@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
 
 /// Path patterns in which `*` stays within a folder and `**` crosses them. They are compiled on first use.
 #[derive(Debug, Default)]
@@ -53,14 +54,14 @@ impl<'de> serde::Deserialize<'de> for Patterns {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Policy {
     pub hidden: Patterns,
     pub except: Patterns,
 }
 
 /// Lets some commands read some of what their guard hides.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Exemption {
     /// Each is a program and its leading arguments.
     pub commands: Vec<String>,
@@ -79,7 +80,7 @@ impl Exemption {
 }
 
 /// All that one guard has asked for.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Wishes {
     pub policies: Vec<Arc<Policy>>,
     pub exemptions: Vec<Arc<Exemption>>,
@@ -111,6 +112,10 @@ impl Wishes {
 pub struct AllWishes(BTreeMap<String, Wishes>);
 
 impl AllWishes {
+    pub fn by_owner(&self) -> &BTreeMap<String, Wishes> {
+        &self.0
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

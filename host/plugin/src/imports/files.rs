@@ -204,7 +204,7 @@ impl State {
 
 impl Host for State {
     fn read(&mut self, path: String) -> Result<Vec<u8>> {
-        self.read_file(&path).map(|(_, bytes)| bytes)
+        self.read_with_rules(&path)
     }
 
     fn write(&mut self, path: String, bytes: Vec<u8>) -> Result<()> {

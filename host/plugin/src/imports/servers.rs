@@ -62,7 +62,7 @@ impl State {
                 Site { dirs, trusted: workspace.trusted, http, registry: agent.registry(), start: Box::new(start) };
             match kind {
                 ServerKind::Mcp if options.without_mcp => Servers::default(),
-                ServerKind::Mcp => Servers::mcp(site),
+                ServerKind::Mcp => Servers::mcp_of(&options.lineage.project(&workspace.dirs), site),
                 ServerKind::Lsp => Servers::lsp(site, &agent.settings()),
             }
         }))

@@ -6,6 +6,7 @@
 
 mod agent;
 mod basics;
+mod detached;
 mod outside;
 mod ui;
 
@@ -79,6 +80,7 @@ impl<'a> Step<'a> {
         match self.name().split('.').next().unwrap_or_default() {
             "conversation" | "guard" | "tools" | "steer" | "models" | "agents" => agent::run(self).await,
             "files" | "programs" | "http" | "servers" | "channels" => outside::run(self).await,
+            "detached" | "launcher" => detached::run(self).await,
             "ui" => ui::run(self).await,
             _ => basics::run(self).await,
         }

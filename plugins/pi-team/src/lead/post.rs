@@ -1,0 +1,114 @@
+//! The lead's messages. Each is put on record, and then sent through the hub until its member has taken it.
+
+use pihost_sdk::bus::{Event, Letter};
+use pihost_sdk::task::join_all;
+use pihost_sdk::time::{self, Duration};
+use pihost_sdk::{Result, bail, detached, runtime};
+
+use super::{Lead, outcomes};
+use crate::packet::Status;
+use crate::picture::{Member, Standing, last_words};
+use crate::request::check_length;
+use crate::run::Message;
+
+/// Long enough for a hub that has died to be replaced, and for both sides to join it.
+const PATIENCE_MS: u64 = 90_000;
+/// A hub that dies takes the messages in it along, so one that it has accepted is sent again after this long.
+const REPEAT_MS: u64 = 2000;
+const SEND_LIMIT: Duration = Duration::from_secs(5);
+const KEPT_MESSAGES: usize = 8;
+
+impl Lead {
+    pub(super) fn note_connection(&self, event: &Event) {
+        match event {
+            Event::Joined(_) => self.noticed.borrow_mut().hub_problem = None,
+            Event::Lost(why) => self.noticed.borrow_mut().hub_problem = Some(why.clone()),
+            _ => {}
+        }
+    }
+
+    pub fn hub_problem(&self) -> Option<String> {
+        self.noticed.borrow().hub_problem.clone()
+    }
+
+    pub async fn send(&self, name: &str, text: &str) -> Result<String> {
+        self.check_limit()?;
+        check_length(text)?;
+        let picture = self.picture()?;
+        let member = picture.member(name)?;
+        let (name, message) =
+            (&member.seat.name, Message { id: format!("{:016x}", runtime::random()), text: text.trim().into() });
+        if message.text.is_empty() {
+            bail!("the message is empty");
+        }
+        if matches!(member.standing, Standing::Dead | Standing::Stopped) {
+            bail!("{name} is {}, so nothing was sent. Replace it with refresh first", member.standing.word());
+        }
+        let is_unheard = |message: &&Message| !message.id.is_empty() && !member.status.has_heard(&message.id);
+        if member.seat.messages.iter().filter(is_unheard).count() >= KEPT_MESSAGES {
+            bail!("{name} has yet to take {KEPT_MESSAGES} earlier messages, so nothing was sent");
+        }
+        self.update(|run| {
+            run.seat_mut(name).map(|seat| {
+                let oldest = seat.messages.iter().position(|message| !is_unheard(&message));
+                oldest.filter(|_| seat.messages.len() >= KEPT_MESSAGES).map(|at| seat.messages.remove(at));
+                seat.messages.push(message.clone());
+            })
+        })?;
+        self.deliver(name, &message).await.map(|()| format!("Delivered to {name}."))
+    }
+
+    pub async fn broadcast(&self, text: &str) -> Result<String> {
+        let names = self.picture()?.names(|member| !member.seat.is_stopped);
+        if names.is_empty() {
+            bail!("the team has no members");
+        }
+        let results = join_all(names.iter().map(|name| self.send(name, text))).await;
+        outcomes(names.into_iter().zip(results.into_iter().map(|result| result.map(|_| "delivered".into()))))
+    }
+
+    /// Sends what an earlier lead put on record for live members, and did not live to deliver.
+    pub(super) async fn deliver_backlog(&self) -> Result {
+        let picture = self.picture()?;
+        let catch_up = async |member: &Member| {
+            for message in member.seat.all_messages().filter(|message| !message.id.is_empty()) {
+                self.deliver(&member.seat.name, message).await?;
+            }
+            Ok(())
+        };
+        let live = picture.members.iter().filter(|member| member.agent.is_some() && !picture.is_over_limit());
+        join_all(live.map(catch_up)).await.into_iter().collect()
+    }
+
+    /// A member takes a message once, however often it arrives.
+    pub(super) async fn deliver(&self, name: &str, message: &Message) -> Result {
+        let (_calling, run, started) = (self.calling.add(name), self.run(), time::now());
+        let letter = Letter { conversation: Some(message.id.clone()), ..Letter::new(&message.text) };
+        let (mut pause, mut sent_at, mut problem) = (5, None, None);
+        loop {
+            let (status, now) = (Status::load(&run, name)?, time::now());
+            if status.has_heard(&message.id) {
+                return Ok(());
+            }
+            if detached::running()?.iter().all(|agent| agent.id != run.agent_id(name)) {
+                bail!("{name} ended before it took the message. {}", last_words(&run, name)?.unwrap_or_default());
+            }
+            if now.saturating_sub(started) > PATIENCE_MS || !self.is_leading() {
+                let why = self.hub_problem().or(problem).unwrap_or("it does not answer".into());
+                bail!("the message has not reached {name}: {why}. It is kept, and /team resend tries again");
+            }
+            if let Some(address) =
+                status.address.filter(|_| sent_at.is_none_or(|at| now.saturating_sub(at) > REPEAT_MS))
+            {
+                match time::timeout(SEND_LIMIT, self.link.send(&address, &letter)).await {
+                    Some(Ok(_)) if sent_at.is_none() => (sent_at, pause) = (Some(now), 5),
+                    Some(Ok(_)) => sent_at = Some(now),
+                    Some(Err(error)) => problem = Some(error.message),
+                    None => {}
+                }
+            }
+            time::sleep(Duration::from_millis(pause)).await;
+            pause = (pause + pause / 3).min(500);
+        }
+    }
+}

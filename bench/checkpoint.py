@@ -20,7 +20,7 @@ from pathlib import Path
 from statistics import median
 
 FILES_PER_FOLDER = 20
-GUARD_ALONE = ["--no-plugins", "--plugin", "damage-control-continue"]
+GUARD = ["--plugin", "damage-control-continue"]
 # Each prompt is the call that the model is to make.
 PROMPTS = {
     "a command that only looks": {"name": "bash", "arguments": {"command": "ls"}},
@@ -104,9 +104,15 @@ def main(pihost: str, files: int = 100_000, rounds: int = 9) -> None:
         bench = Bench(pihost, project, variables)
         status = median(bench.time(["git", "status", "--porcelain"]) for _ in range(rounds))
         print(f"{files:,} files, in which git status takes {status:.0f} ms")
-        for when, measure in [("a whole run", bench.whole_run), ("a later prompt", bench.later_prompt)]:
+        settings = [
+            ("a whole run", bench.whole_run, GUARD),
+            ("a later prompt", bench.later_prompt, GUARD),
+            ("a whole run with no guard", bench.whole_run, []),
+        ]
+        for when, measure, others in settings:
+            both = [["--no-plugins", *others], ["--no-plugins", *others, "--plugin", "checkpoint"]]
             for name, call in PROMPTS.items():
-                pairs = [[measure(flags, json.dumps(call)) for flags in (GUARD_ALONE, [])] for _ in range(rounds + 1)]
+                pairs = [[measure(flags, json.dumps(call)) for flags in both] for _ in range(rounds + 1)]
                 without, with_it = (median(times) for times in zip(*pairs[1:], strict=True))
                 print(f"{when}, {name}: {with_it - without:+.1f} ms, on top of {without:.1f}")
 

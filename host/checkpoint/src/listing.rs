@@ -20,6 +20,8 @@ use crate::version::{Content, Digest, Omission, Version};
 pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
 /// In one look at the tree.
 const MAX_COPIED_FILES: i64 = 20_000;
+/// Copying this many files costs about as much as reading a large index.
+const COPIES_BEFORE_INDEX: i64 = 100;
 const SECOND: i64 = 1_000_000_000;
 /// Two writes this close together may leave a file with the same times.
 const CLOCK_TICK: i64 = SECOND / 50;
@@ -150,6 +152,12 @@ impl<'a> Look<'a> {
         self.index.get_or_init(|| Index::read(self.repository).unwrap_or_default())
     }
 
+    /// A later look seldom finds enough that is new for the index to be worth reading again.
+    fn index_if_worthwhile(&self) -> Option<&Index> {
+        let copied = MAX_COPIED_FILES - self.copier.files_left.load(Ordering::Relaxed);
+        self.index.get().or_else(|| (copied >= COPIES_BEFORE_INDEX).then(|| self.index()))
+    }
+
     /// The folder's entries, sorted by name. `known` are those from the last look.
     pub fn list(&self, folder: &Path, known: &[Entry]) -> io::Result<Vec<Entry>> {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
@@ -217,7 +225,7 @@ impl Place<'_> {
     }
 
     fn tracked(&self, name: &OsStr) -> Option<&IndexEntry> {
-        let (index, prefix) = (self.look.index(), self.inside.as_os_str().as_bytes());
+        let (index, prefix) = (self.look.index_if_worthwhile()?, self.inside.as_os_str().as_bytes());
         let beneath = self.tracked.get_or_init(|| index.starting_with(prefix));
         let at = beneath.binary_search_by(|entry| index.path(entry)[prefix.len()..].cmp(name.as_bytes()));
         at.ok().map(|at| &beneath[at])
@@ -226,7 +234,8 @@ impl Place<'_> {
     /// Another repository within this one is not followed: it may well be another agent's worktree.
     fn follows_folder(&self, name: &OsStr) -> bool {
         let (path, prefix) = (self.folder.join(name), self.inside.join(name).join(""));
-        let has_tracked_files = !self.look.index().starting_with(prefix.as_os_str().as_bytes()).is_empty();
+        let holds = |index: &Index| !index.starting_with(prefix.as_os_str().as_bytes()).is_empty();
+        let has_tracked_files = self.look.index_if_worthwhile().is_some_and(holds);
         !self.look.excluded.contains(&path)
             && (has_tracked_files || !self.is_ignored(&path, true) && !path.join(".git").exists())
     }

@@ -1,6 +1,7 @@
 //! A picture of the working tree, and what has changed in it since it was last brought up to date.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -19,7 +20,8 @@ const FOLDERS_PER_THREAD: usize = 16;
 const MAX_THREADS: usize = 8;
 
 pub(crate) struct Tree {
-    folders: BTreeMap<PathBuf, Vec<Entry>>,
+    /// By path. Comparing those as bytes is several times quicker than part by part.
+    folders: BTreeMap<OsString, Vec<Entry>>,
     entry_count: usize,
     watcher: Option<Mutex<Watcher>>,
     /// Those that must be listed every time.
@@ -48,7 +50,7 @@ impl Tree {
     }
 
     pub fn follows(&self, path: &Path) -> bool {
-        let entry = || find(self.folders.get(path.parent()?)?, path.file_name()?);
+        let entry = || find(self.folders.get(path.parent()?.as_os_str())?, path.file_name()?);
         entry().is_some_and(|entry| entry.version.is_some())
     }
 
@@ -59,7 +61,7 @@ impl Tree {
             Some(paths) => stale.extend(BTreeSet::from_iter(paths).iter().flat_map(|path| {
                 self.folders_from(path).into_iter().chain(path.parent().map(Into::into)).collect::<Vec<_>>()
             })),
-            None => stale.extend(self.folders.keys().cloned()),
+            None => stale.extend(self.folders.keys().map(Into::into)),
         }
         let mut changes = Vec::new();
         self.walk(stale.into_iter().collect(), look, Some(&mut changes))?;
@@ -68,8 +70,15 @@ impl Tree {
 
     /// That folder and those beneath it.
     fn folders_from(&self, top: &Path) -> Vec<PathBuf> {
-        let later = self.folders.range::<Path, _>((Bound::Included(top), Bound::Unbounded)).map(|(folder, _)| folder);
-        later.take_while(|folder| folder.starts_with(top)).cloned().collect()
+        let start = top.join("").into_os_string();
+        let later = self.folders.range::<OsStr, _>((Bound::Included(&*start), Bound::Unbounded));
+        let beneath = later.take_while(|(folder, _)| folder.as_encoded_bytes().starts_with(start.as_encoded_bytes()));
+        self.folders
+            .get_key_value(top.as_os_str())
+            .into_iter()
+            .chain(beneath)
+            .map(|(folder, _)| folder.into())
+            .collect()
     }
 
     /// It goes down a level at a time, so that a folder that has gone is dropped before its own turn comes.
@@ -77,7 +86,7 @@ impl Tree {
         let mut levels = BTreeMap::<usize, Vec<PathBuf>>::new();
         folders.into_iter().for_each(|folder| levels.entry(folder.iter().count()).or_default().push(folder));
         while let Some((depth, mut level)) = levels.pop_first() {
-            level.retain(|folder| self.folders.contains_key(folder));
+            level.retain(|folder| self.folders.contains_key(folder.as_os_str()));
             for visit in self.visit_all(&level, look) {
                 let new = self.take_in(visit, changes.as_deref_mut());
                 if !new.is_empty() {
@@ -98,7 +107,7 @@ impl Tree {
             while let Some(folder) = folders.get(next.fetch_add(1, Ordering::Relaxed)) {
                 // Watching comes first, so that nothing can change unseen in between.
                 let is_watched = self.watcher.as_ref().is_some_and(|watcher| watcher.lock().watch(folder));
-                let entries = look.list(folder, &self.folders[folder]).ok();
+                let entries = look.list(folder, &self.folders[folder.as_os_str()]).ok();
                 visits.lock().push(Visit { folder: folder.clone(), is_watched, entries });
             }
         };
@@ -122,12 +131,12 @@ impl Tree {
             self.unwatched.insert(folder.clone())
         };
         let Some(entries) = entries else { return Vec::new() };
-        let old = self.folders.get_mut(&folder).map(std::mem::take).unwrap_or_default();
+        let old = self.folders.get_mut(folder.as_os_str()).map(std::mem::take).unwrap_or_default();
 
         let is_new_folder =
             |entry: &&Entry| entry.version == Some(Version::Folder) && version(&old, &entry.name) != Version::Folder;
         let new: Vec<_> = entries.iter().filter(is_new_folder).map(|entry| folder.join(&*entry.name)).collect();
-        self.folders.extend(new.iter().map(|folder| (folder.clone(), Vec::new())));
+        self.folders.extend(new.iter().map(|folder| (folder.into(), Vec::new())));
         if let Some(changes) = changes {
             let gone = old.iter().filter(|entry| find(&entries, &entry.name).is_none());
             for Entry { name, .. } in entries.iter().chain(gone) {
@@ -140,14 +149,14 @@ impl Tree {
             }
         }
         self.entry_count = self.entry_count + entries.len() - old.len();
-        self.folders.insert(folder, entries);
+        self.folders.insert(folder.into(), entries);
         new
     }
 
     /// If `path` was a folder, all that was in it has gone.
     fn forget(&mut self, path: &Path, before: Version, changes: &mut Vec<Change>) {
         for folder in if before == Version::Folder { self.folders_from(path) } else { Vec::new() } {
-            let entries = self.folders.remove(&folder).unwrap_or_default();
+            let entries = self.folders.remove(folder.as_os_str()).unwrap_or_default();
             self.unwatched.remove(&folder);
             self.entry_count -= entries.len();
             changes.extend(entries.into_iter().filter_map(|Entry { name, version, .. }| {
@@ -157,6 +166,6 @@ impl Tree {
     }
 }
 
-fn version(entries: &[Entry], name: &std::ffi::OsStr) -> Version {
+fn version(entries: &[Entry], name: &OsStr) -> Version {
     find(entries, name).and_then(|entry| entry.version).unwrap_or(Version::Absent)
 }

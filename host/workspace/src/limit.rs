@@ -126,25 +126,38 @@ impl Allowance<'_> {
             return true;
         }
         // Packages bring certificates and sample secrets with them, so exceptions do not reach into by-products.
-        let is_excepted = || limit.except.may_cover(real) && !limit.spared.cover(real);
-        limit.roots.cover(real) && !is_excepted()
-            || is_command && self.by_product(real).is_some_and(|top| !limit.except.may_cover(top))
+        self.is_in_roots(real) || is_command && self.by_product(real).is_some_and(|top| !limit.except.may_cover(top))
     }
 
     /// As [`Self::covers`], for a new folder.
     pub fn covers_folder(&self, real: &Path) -> bool {
-        self.covers(real) || self.limit.bases.iter().any(|base| base.starts_with(real))
+        self.covers(real) || self.leads_to_root(real)
     }
 
     /// Whether a call that the shell analysis describes stays within the limit, as far as `access` goes.
     pub fn permits(&self, access: &Access) -> bool {
+        let (path, is_command) = (&*access.path, self.writer >= Writer::Command);
+        // The analysis does not know that a sealed command has a `TMPDIR` of its own.
+        if !access.changes_a_file() || is_command && self.is_temporary(path) {
+            return true;
+        }
+        let is_write = access.action == Action::Write;
         // `mkdir -p` changes no folder that is there, and a new path may be a folder on the way to a root.
-        let may_be_folder = access.action == Action::Write && (access.is_directory || !access.exists);
-        !access.changes_a_file()
-            || self.covers(&access.path)
-            // The analysis does not know that a sealed command has a `TMPDIR` of its own.
-            || self.writer >= Writer::Command && self.is_temporary(&access.path)
-            || may_be_folder && (access.exists && !access.recursive || self.covers_folder(&access.path))
+        if is_write && (access.is_directory && !access.recursive || !access.exists && self.leads_to_root(path)) {
+            return true;
+        }
+        // By-products are for programs to fill. A script may only start one, or clear it away.
+        let fills_by_product = || !self.is_in_roots(path) && self.by_product(path).is_some_and(|top| top != path);
+        self.covers(path) && !(is_write && fills_by_product())
+    }
+
+    fn is_in_roots(&self, real: &Path) -> bool {
+        let WriteLimit { roots, except, spared, .. } = self.limit;
+        roots.cover(real) && (!except.may_cover(real) || spared.cover(real))
+    }
+
+    fn leads_to_root(&self, real: &Path) -> bool {
+        self.limit.bases.iter().any(|base| base.starts_with(real))
     }
 
     fn is_temporary(&self, real: &Path) -> bool {

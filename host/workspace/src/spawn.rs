@@ -72,7 +72,9 @@ pub struct Launch {
 }
 
 /// What sets one helper apart from another. The helper gets the first part as its argument.
-type Kind = (&'static str, Vec<PathBuf>);
+type Kind = (&'static str, Vec<PathBuf>, IsLimited);
+/// Limited commands have helpers of their own, or they could reach a writable view through another's `/proc` entry.
+type IsLimited = bool;
 const PLAIN: &str = "plain";
 const CONFINED: &str = "confined";
 const SANDBOXED: &str = "sandboxed";
@@ -164,16 +166,16 @@ impl Spawner {
         let mut far_ends =
             vec![far_channel.as_fd(), far_stdout.as_fd(), far_stderr.as_ref().unwrap_or(&far_stdout).as_fd()];
         far_ends.extend(far_stdin.as_ref().map(AsFd::as_fd));
-        let kind = match &launch.cell {
+        let (mode, revealed) = match &launch.cell {
             None => (PLAIN, Vec::new()),
             Some(cell) if cell.is_read_only => (READ_ONLY, cell.revealed.clone()),
             Some(cell) => (if cell.write_roots.is_some() { SANDBOXED } else { CONFINED }, cell.revealed.clone()),
         };
         let is_limited = launch.cell.as_ref().is_some_and(|cell| cell.limited.is_some());
-        let helper_is_gone = match self.hand_over(kind.clone(), &far_ends) {
+        let helper_is_gone = match self.hand_over((mode, revealed, is_limited), &far_ends) {
             // Files are hidden as far as the system allows; `--sandbox` and write limits are met, or nothing runs.
-            Err(_) if kind.0 == CONFINED && !is_limited && self.confinement_failure().is_some() => {
-                self.hand_over((PLAIN, Vec::new()), &far_ends)?
+            Err(_) if mode == CONFINED && !is_limited && self.confinement_failure().is_some() => {
+                self.hand_over((PLAIN, Vec::new(), false), &far_ends)?
             }
             other => other?,
         };

@@ -96,7 +96,7 @@ impl Preview<'_> {
             });
             [span(&file.path).bold().color("accent")].into_iter().chain(colored)
         });
-        let (mut shown, mut bytes) = (Vec::new(), 0);
+        let (mut shown, mut bytes) = (vec![view::line(span("What would change. Esc goes back.").color("muted"))], 0);
         for row in rows {
             bytes += row.text.len();
             if shown.len() == MAX_DIFF_ROWS || bytes > MAX_DIFF_BYTES {
@@ -105,7 +105,7 @@ impl Preview<'_> {
             }
             shown.push(view::line(row));
         }
-        view::border("What would change · Esc to go back", shown)
+        view::column(shown)
     }
 }
 

@@ -222,7 +222,7 @@ fn nothing_is_stored_until_a_call_can_change_files_and_nothing_loads_outside_a_r
     project.write("untracked", "x");
     turn(&project, "go", [call("read", json!({"path": "a"})), bash("git status -s | grep -c . 2>/dev/null; ls")]);
     assert!(!project.path(STORE).exists());
-    assert_has!(project.run(&["-p", "/plugins"]).ok().stderr + &project.run(&["--help"]).stdout, "checkpoint");
+    assert_has!(Rpc::start(project.command(&[])).get("get_commands"), "undo");
 
     let elsewhere = Project::new();
     turn(&elsewhere, "go", [write("a", "x")]);

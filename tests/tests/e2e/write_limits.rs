@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use pihost_e2e::*;
 
+use crate::guests::{Hosted, results};
+
 pub const REFUSED: &str = "Read-only file system";
 const NOBODY: u32 = 65534;
 
@@ -188,7 +190,9 @@ fn a_role_that_writes_nothing_still_runs_the_tests() {
     let rustup = std::env::var_os("RUSTUP_HOME").or(std::env::home_dir().map(|home| home.join(".rustup").into()));
     command.envs(rustup.map(|folder| ("RUSTUP_HOME", folder)));
     let overwrite = unseen(&project, "echo x > build/tracked.sh; echo x > build/new.sh");
-    let results = play(&project, &mut command, [bash("cargo test --offline"), bash("pytest"), overwrite]);
+    let calls = [bash("cargo test --offline"), bash("pytest"), overwrite, bash("echo x > target/notes")];
+    let results = play(&project, &mut command, calls);
+    assert_has!(results[3], "may not change target/notes");
     assert_has!(results[0], "1 passed");
     assert_eq!(results[2].matches(REFUSED).count(), 2, "{}", results[2]);
     assert_eq!(project.sh("git status --porcelain -uno"), "");
@@ -219,4 +223,39 @@ fn where_the_kernel_cannot_enforce_it_no_command_runs() {
     assert_eq!(results[0], "ran\n");
     assert_has!(results[1], "may not change a.");
     assert_has!(results[2], "cannot be told from its text");
+}
+
+#[test]
+fn a_plugins_git_commits_for_a_role_and_the_hooks_that_it_runs_stay_limited() {
+    let Some(_) = confined(Project::new()) else { return };
+    let hosted = Hosted::probe(json!({"programs": ["git"]}), json!([]));
+    hosted.sh("git init -q -b main . && git commit -qm start --allow-empty && git worktree add -q ../linked -b topic");
+    hosted.sh("printf '#!/bin/sh\\ntouch by-hook; true' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit; echo x > ../linked/a");
+    let git = |words: &[&str]| json!(["programs.run", "git", words]);
+    let steps = json!([git(&["add", "a"]), git(&["commit", "-qm", "work"]), git(&["config", "core.pager", "x"])]);
+    let mut command = hosted.command(&["-e", "role-guard", "--role", "build-review", "-p", &format!("/probe {steps}")]);
+    let ran = results(Run::of(command.current_dir(hosted.path("../linked"))));
+    assert_has!(ran[1], "by-hook", REFUSED);
+    assert_has!(ran[2], REFUSED);
+    assert_eq!(hosted.sh("git log --format=%s topic"), "work\nstart\n");
+}
+
+#[test]
+fn a_job_from_before_the_limit_lends_no_way_round_it() {
+    let Some(project) = confined(Project::new()) else { return };
+    let binary = project.root.join("pihost");
+    project.sh(&format!("cp '{}' ../pihost", pihost_e2e::binary().display()));
+    let users = [None].into_iter().chain(rustix::process::geteuid().is_root().then_some(Some(NOBODY)));
+    for user in users {
+        let mut command = project.program(&binary);
+        if let Some(user) = user {
+            project.sh(&format!("chown -R {user}:{user} .."));
+            command.env_remove("XDG_CACHE_HOME").uid(user).gid(user);
+        }
+        let through_it = unseen(&project, "touch /proc/$(cat job)/cwd/made");
+        project.server.script([bash("sleep 600 & echo $! > job"), say("done"), through_it, say("done")]);
+        Run::of(command.args(["-e", "modes", "-p", "go", "/mode explore", "go"])).ok();
+        assert_has!(project.server.results()[1], "Permission denied");
+        assert!(!project.path("made").exists());
+    }
 }

@@ -81,6 +81,7 @@ impl Index {
             return None;
         }
         self.entries.reserve(count as usize);
+        self.bytes.reserve(data.len());
         let mut previous = 0..0;
         for _ in 0..count {
             let (left, stat) = (data.len(), take(&mut data, STAT_BYTES)?.as_chunks::<4>().0);

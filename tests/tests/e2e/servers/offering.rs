@@ -169,6 +169,20 @@ fn a_persona_gets_the_servers_and_tools_that_it_names() {
 }
 
 #[test]
+fn a_role_or_a_limited_mode_calls_only_the_servers_that_it_names() {
+    let project = Project::new();
+    configure(&project, json!({"xcode": small(&project, "deferred"), "other": small(&project, "direct")}));
+    let calls = [("mcp__xcode__echo", json!({})), ("mcp__other__echo", json!({}))];
+    let (results, _) = play_mcp(&project, &["-e", "role-guard", "--role", "apple"], &calls);
+    assert_eq!(offered(&project), names("xcode", "echo odd"));
+    assert_has!(results[0], " {}");
+    for flags in [["-e", "role-guard", "--role", "builder"], ["-e", "modes", "--start-mode", "explore"]] {
+        assert_has!(play_mcp(&project, &flags, &calls[1..]).0[0], "did not allow");
+    }
+    assert_has!(play_mcp(&project, &["-e", "modes"], &calls[1..]).0[0], " {}");
+}
+
+#[test]
 fn the_command_shows_each_server_and_reconnects_one() {
     let project = Project::new();
     let bare = ready(project.command(&[]));

@@ -46,6 +46,10 @@ bench rules="": build
     "{{ pihost }}" plugin build examples/ask-before-push
     cargo bench --bench plugins -- "$PWD/examples/ask-before-push/ask-before-push.wasm" {{ if rules == "" { "" } else { quote(absolute_path(rules)) } }}
 
+# Measure round trips between peers, and what one hub can carry
+bench-coms: build
+    PIHOST="{{ pihost }}" cargo bench --bench coms
+
 # Draw docs/screenshot.svg from the real program. --help lists other screens, sizes and themes
 screenshot *args: build
     @scripts/screenshot.py "{{ pihost }}" "$@"

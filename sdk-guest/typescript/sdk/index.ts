@@ -2,6 +2,7 @@
 
 export type { ErrorKind, Image, Level } from "pihost:plugin/types@0.1.0";
 export * as agents from "./agents.ts";
+export * as bus from "./bus.ts";
 export * as channels from "./channels.ts";
 export * as checkpoints from "./checkpoints.ts";
 export * as commands from "./commands.ts";

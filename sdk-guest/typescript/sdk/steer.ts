@@ -4,7 +4,17 @@ import { done } from "pihost:plugin/runtime@0.1.0";
 import * as host from "pihost:plugin/steer@0.1.0";
 import { checked, unwrap } from "./errors.ts";
 import { stringify } from "./json.ts";
-import { type Abortable, type Awaitable, type Context, once, required, type Subscription, serve } from "./tasks.ts";
+import {
+  type Abortable,
+  type Awaitable,
+  type Context,
+  cancel,
+  once,
+  required,
+  Stream,
+  type Subscription,
+  serve,
+} from "./tasks.ts";
 
 export type { Delivery, Hook } from "pihost:plugin/steer@0.1.0";
 
@@ -56,10 +66,30 @@ export interface CustomMessage {
   details?: unknown;
 }
 
+function lower({ kind, text, display = true, details }: CustomMessage): host.CustomMessage {
+  return { kind, text, display, details: JSON.stringify(details) };
+}
+
 /** Adds a message that the model sees as one from the user. */
 export function sendMessage(message: CustomMessage, delivery: host.Delivery = "quiet"): void {
-  const { kind, text, display = true, details } = message;
-  checked(host.sendMessage)({ kind, text, display, details: JSON.stringify(details) }, delivery);
+  checked(host.sendMessage)(lower(message), delivery);
+}
+
+/** Runs `message` as a turn of its own, and gives its final reply. `tools` narrows what it may call. */
+export async function runTurn(message: CustomMessage, options: Abortable & { tools?: string[] } = {}): Promise<string> {
+  const start = (): number => checked(host.runTurn)(lower(message), options.tools);
+  for await (const news of new Stream(start, required(host.takeTurn), ({ tag }) => tag === "ended", options)) {
+    if (news.tag !== "ended") continue;
+    if (news.val.tag === "ok") return news.val.val;
+    throw new Error(news.val.val);
+  }
+  throw new Error("pihost ended a turn without its last news");
+}
+
+/** Waits for `work`, in a tool that does nothing else. Turns run meanwhile, beside the agent. */
+export function standBy<T>(work: Promise<T>): Promise<T> {
+  const handle = checked(host.standBy)();
+  return work.finally(() => cancel(handle));
 }
 
 /** Asks the user to load the plugin at `path` for this run, and gives whether they did. With no terminal, it throws. */

@@ -11,6 +11,7 @@ from . import _bindings  # noqa: F401
 # isort: split
 from . import (
     agents,
+    bus,
     channels,
     checkpoints,
     commands,
@@ -40,6 +41,7 @@ __all__ = [
     "Level",
     "Subscription",
     "agents",
+    "bus",
     "channels",
     "checkpoints",
     "commands",

@@ -1,9 +1,11 @@
 """Changing what the agent sees and does. Needs `steer`, which amounts to running commands."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 from typing import Any, Literal, overload
 
+from componentize_py_types import Err
 from wit_world.imports import runtime
 from wit_world.imports import steer as host
 from wit_world.imports.steer import (
@@ -25,7 +27,7 @@ from wit_world.imports.steer import (
 )
 
 from ._errors import unwrap
-from ._tasks import Decorator, MaybeAwaitable, Subscription, once, required, serve
+from ._tasks import Decorator, MaybeAwaitable, Stream, Subscription, once, required, serve
 from ._values import dump, dump_optional
 
 __all__ = [
@@ -44,6 +46,7 @@ __all__ = [
     "propose_plugin",
     "quit",
     "reload",
+    "run_turn",
     "send_message",
     "send_prompt",
     "set_active_tools",
@@ -52,6 +55,7 @@ __all__ = [
     "set_model",
     "set_session_name",
     "set_thinking",
+    "standing_by",
 ]
 
 
@@ -106,6 +110,28 @@ def send_message(
 ) -> None:
     """Add a message that the model sees as one from the user."""
     host.send_message(host.CustomMessage(kind, text, display, dump_optional(details)), delivery)
+
+
+async def run_turn(kind: str, text: str, *, details: object = None, tools: list[str] | None = None) -> str:
+    """Run a message as a turn of its own, and give its final reply. `tools` narrows what it may call."""
+    handle = host.run_turn(host.CustomMessage(kind, text, True, dump_optional(details)), tools)
+    with Stream(handle, host.take_turn, lambda news: isinstance(news, host.Turn_Ended)) as turn:
+        async for news in turn:
+            if isinstance(news, host.Turn_Ended):
+                if isinstance(news.value, Err):
+                    raise RuntimeError(news.value.value)
+                return news.value.value
+    raise RuntimeError("pihost ended a turn without its last news")
+
+
+@contextmanager
+def standing_by() -> Generator[None]:
+    """For a tool that only waits. Within it, turns run beside the agent."""
+    handle = host.stand_by()
+    try:
+        yield
+    finally:
+        runtime.cancel(handle)
 
 
 async def propose_plugin(path: str) -> bool:

@@ -1,5 +1,7 @@
 //! `pihost doctor`.
 
+mod programs;
+
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -16,7 +18,7 @@ use serde_json::Value;
 use crate::args::Args;
 use crate::{launch, models};
 
-/// Check the configuration, the keys, the plugins and confinement. It uses no network, and runs no plugin
+/// Check the configuration, the keys, the plugins, confinement, git and the toolchains. It uses no network, and runs no plugin
 #[derive(Parser)]
 #[command(name = "pihost doctor", bin_name = "pihost doctor")]
 pub struct Doctor;
@@ -28,11 +30,16 @@ pub fn run(args: &Args, library: &Library) -> Result<u8> {
         ("models", keys(&dirs)),
         ("plugins", plugins(args, &dirs, library)),
         ("confinement", confinement()),
+        ("git", programs::git()),
     ];
     for (name, outcome) in &checks {
         let (mark, text) =
             outcome.as_ref().map_or_else(|error| ("PROBLEM", format!("{error:#}")), |text| ("ok", text.clone()));
         writeln!(io::stdout(), "{mark:8}{name}: {}", without_controls(&text))?;
+    }
+    for (purpose, found) in programs::optional() {
+        let (mark, text) = found.map_or_else(|remedy| ("missing", remedy.into()), |version| ("ok", version));
+        writeln!(io::stdout(), "{mark:8}{purpose}: {}", without_controls(&text))?;
     }
     for line in unusable(args, &dirs).unwrap_or_default() {
         writeln!(io::stdout(), "{:8}{}", "unused", without_controls(&line))?;

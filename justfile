@@ -41,12 +41,32 @@ fmt:
     for folder in . {{ guests }}; do (cd $folder && cargo fmt --all) || exit; done
     scripts/lint-sdks.sh --fix
 
+# Write a release archive and its checksum to target/dist
+dist: build
+    @scripts/dist.sh "{{ pihost }}" "{{ target }}/dist"
+
+# Run every benchmark. It takes about half an hour, and needs an idle machine
+[group("benchmarks")]
+bench rules="": bench-race bench-sweep bench-screen (bench-plugins rules) bench-coms
+
+# Race pihost against Pi, OpenCode and Codex, whichever bench/install-peers has installed
+[group("benchmarks")]
+bench-race *args: build
+    PIHOST="{{ pihost }}" bench/race.py "$@"
+
+# Time each feature through each interface, at two sizes
+[group("benchmarks")]
+bench-sweep *args: build
+    PIHOST="{{ pihost }}" bench/sweep.py "$@"
+
 # Measure what plugins cost. The argument is an optional damage-control rules file
-bench rules="": build
+[group("benchmarks")]
+bench-plugins rules="": build
     "{{ pihost }}" plugin build examples/ask-before-push
     cargo bench --bench plugins -- "$PWD/examples/ask-before-push/ask-before-push.wasm" {{ if rules == "" { "" } else { quote(absolute_path(rules)) } }}
 
 # Measure round trips between peers, and what one hub can carry
+[group("benchmarks")]
 bench-coms: build
     PIHOST="{{ pihost }}" cargo bench --bench coms
 
@@ -55,6 +75,7 @@ screenshot *args: build
     @scripts/screenshot.py "{{ pihost }}" "$@"
 
 # Measure what frames, file search and child agents cost
+[group("benchmarks")]
 bench-screen *parts: build
     bench/screen.py "{{ target }}/release/pihost" "$@"
 

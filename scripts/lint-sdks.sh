@@ -4,7 +4,7 @@
 # Usage: lint-sdks.sh [--fix]
 # --fix formats, applies the linters' safe fixes and rewrites docs/plugin-api.md.
 #
-# It needs python3 with venv and pip, Node.js with npm, cargo, shellcheck, and what sdk-guest/c/build.sh names.
+# It needs python3 with venv and pip, Node.js with npm, cargo, shellcheck, actionlint or a conda to install it, and what sdk-guest/c/build.sh names.
 set -eu
 
 python_linters="ruff==0.17.8 mypy==2.5.0"
@@ -98,6 +98,13 @@ type_pi_driver() {
         (cd "$scratch/pi" && tsc --noEmit --strict --skipLibCheck --module nodenext --types node ./*.mts)
 }
 
+lint_workflows() {
+    PATH="$PATH:$cache/actionlint/bin"
+    command -v actionlint >/dev/null || "$(command -v micromamba || command -v mamba || echo conda)" create --yes --quiet \
+        --prefix "$cache/actionlint" --override-channels --channel conda-forge actionlint || return
+    actionlint
+}
+
 compile_c() {
     echo -Werror >>"$scratch/c/compile_flags.txt"
     build_template c
@@ -118,7 +125,8 @@ check "biome" on_files '*.ts *.mts *.mjs' biome check --colors off --error-on-wa
 check "tsc" type_typescript
 check "tsc on dev-browser" type_dev_browser
 check "tsc on the tests" type_pi_driver
-check "shellcheck" on_files '*.sh dev .ci/run' shellcheck
+check "shellcheck" on_files '*.sh dev .ci/run bench/install-peers' shellcheck
+check "actionlint" lint_workflows
 check "clang" compile_c
 check "docs/plugin-api.md" python3 scripts/wit_reference.py --check
 

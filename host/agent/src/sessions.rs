@@ -102,7 +102,10 @@ impl Agent {
         let (session, warnings) = obtain()?;
         self.hooks().session_ending(reason).await;
         if self.queued_count() > 0 {
-            self.clear_queues();
+            let unsent: Vec<_> = self.clear_queues().concat().iter().map(|prompt| text_of(prompt.content())).collect();
+            if !unsent.is_empty() {
+                self.notify(Level::Warning, format!("The session changed before these were sent:\n{}", unsent.join("\n")));
+            }
         }
         self.record_quiet();
         *self.session() = session;

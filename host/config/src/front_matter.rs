@@ -1,12 +1,9 @@
-//! The YAML at the top of a skill or prompt template.
+//! The fields at the top of a skill, a prompt template or a persona.
 
-use std::collections::BTreeMap;
+use anyhow::{Context, Error, Result};
+use pihost_front_matter::Document;
 
-use anyhow::{Result, anyhow};
-use serde::Deserialize;
-
-#[derive(Debug, Default, Deserialize, PartialEq)]
-#[serde(default, rename_all = "kebab-case")]
+#[derive(Debug, Default, PartialEq)]
 pub struct FrontMatter {
     pub name: Option<String>,
     pub description: Option<String>,
@@ -16,36 +13,19 @@ pub struct FrontMatter {
 }
 
 /// Splits a document into its front matter and its body.
-pub fn split(document: &str) -> Result<(FrontMatter, String)> {
-    let document = document.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let (skipped, document) = document.split_at(document.len() - document.trim_start().len());
-    let lines: Vec<&str> = document.lines().collect();
-    let is_fence = |line: &&str| line.trim_end() == "---";
-    let Some(length) =
-        lines.split_first().filter(|(first, _)| is_fence(first)).and_then(|(_, rest)| rest.iter().position(is_fence))
-    else {
-        return Ok((FrontMatter::default(), lines.join("\n").trim().into()));
+pub fn split(text: &str) -> Result<(FrontMatter, String)> {
+    let document = Document::parse_leniently(text).map_err(Error::msg)?;
+    // A description's own line breaks reach the model.
+    let description = document.field("description").and_then(|text| text.as_str()).map(Into::into);
+    let is_hidden = document.field("disable-model-invocation").map_or(Some(false), |value| value.as_bool());
+    let fields = FrontMatter {
+        name: document.text("name"),
+        description: description.filter(|text: &String| !text.is_empty()),
+        color: document.text("color"),
+        argument_hint: document.text("argument-hint"),
+        disable_model_invocation: is_hidden.context("in its front matter, disable-model-invocation must be true or false")?,
     };
-    // The blank first line stands for the fence, so that errors count lines as the file does.
-    let mut yaml = "\n".repeat(skipped.matches('\n').count());
-    for field in lines[1..=length].chunk_by(|_, next| next.starts_with([' ', '\t'])) {
-        yaml += &format!("\n{}", quote_prose(field).unwrap_or_else(|| field.join("\n")));
-    }
-    let fields: Option<FrontMatter> =
-        yaml_serde::from_str(&yaml).map_err(|error| anyhow!("in its front matter, {error}"))?;
-    Ok((fields.unwrap_or_default(), lines[length + 2..].join("\n").trim().into()))
-}
-
-/// People write `description: Use when: tests fail` and `argument-hint: [file] [mode]`, which are not YAML.
-fn quote_prose(field: &[&str]) -> Option<String> {
-    let (key, value) =
-        field[0].split_once(": ").filter(|(key, _)| ["description", "argument-hint", "color"].contains(key))?;
-    let lines = || [value].into_iter().chain(field[1..].iter().copied());
-    let is_cut = !value.trim_start().starts_with(['>', '|', '"', '\''])
-        && lines().any(|line| line.contains(" #") || line.starts_with('#'));
-    let is_yaml = yaml_serde::from_str::<BTreeMap<String, String>>(&field.join("\n")).is_ok() && !is_cut;
-    let prose = serde_json::Value::from(lines().map(str::trim).collect::<Vec<_>>().join(" "));
-    (!is_yaml).then(|| format!("{key}: {prose}{}", "\n".repeat(field.len() - 1)))
+    Ok((fields, document.body))
 }
 
 #[cfg(test)]
@@ -53,24 +33,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn descriptions_load_as_their_authors_meant_them() {
-        for (written, meant) in [
-            ("description: Use when: tests fail\nargument-hint: [file] [mode]\ncolor: red", "Use when: tests fail"),
-            ("description: >-\n  Two\n  lines", "Two lines"),
-            ("description: \"Quoted: yes\"", "Quoted: yes"),
-            ("description: Use when: it\n  goes on", "Use when: it goes on"),
-            ("description: Fixes issue #4", "Fixes issue #4"),
-        ] {
-            for ending in ["\r\n", "\r"] {
-                let saved = format!("\u{feff}---\n{written}\n---\n\nBody\n").replace('\n', ending);
-                let (fields, body) = split(&saved).unwrap();
-                assert_eq!((fields.description.as_deref(), body.as_str()), (Some(meant), "Body"));
-            }
-        }
-    }
-
-    #[test]
-    fn an_error_names_the_line() {
+    fn a_rule_at_the_top_is_text_and_an_error_names_its_line() {
+        assert_eq!(split("---\nJust text").unwrap(), (FrontMatter::default(), "---\nJust text".into()));
         assert!(split("---\nname: a\n*: deny\n---\n").unwrap_err().to_string().contains("line 3"));
+        assert!(split("---\ndisable-model-invocation: maybe\n---\n").unwrap_err().to_string().contains("true or false"));
     }
 }

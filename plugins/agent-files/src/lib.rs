@@ -5,12 +5,11 @@
 //! with a [`ToolLimit`].
 
 mod agent;
-mod document;
 mod limit;
 pub mod persona;
 mod scan;
 
 pub use agent::{Agent, is_same_name, title};
-pub use document::Document;
 pub use limit::{ToolLimit, is_mcp_tool, names_tool};
+pub use pihost_front_matter::Document;
 pub use scan::{File, Folder, Scan};

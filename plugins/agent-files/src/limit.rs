@@ -3,7 +3,7 @@
 use pihost_sdk::{Context, Result, bail};
 use yaml_serde::Value;
 
-use crate::document::{Document, fold};
+use pihost_front_matter::{Document, fold};
 
 /// pihost's name for a tool, and what others call it, after [`fold`].
 const NAMES: [(&str, &[&str]); 9] = [

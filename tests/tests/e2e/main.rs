@@ -31,6 +31,7 @@ mod recordings;
 mod review;
 mod roles;
 mod servers;
+mod release;
 mod sessions;
 mod stacks;
 mod stand_ins;

@@ -1,11 +1,13 @@
-//! Markdown with YAML front matter.
+//! Markdown with YAML front matter, as people write it. It is built for the host and for plugins.
 
-use pihost_sdk::{Context, Result, bail};
 use yaml_serde::{Mapping, Value};
 
 /// People write sentences here, such as `Use when: tests fail`, without quoting them.
 const PROSE_KEYS: [&str; 2] = ["description", "argumenthint"];
 const LIMIT_KEYS: [&str; 5] = ["writeroots", "tools", "allowedtools", "disallowedtools", "permission"];
+/// People write sentences here, such as `Use when: tests fail`, or `#36F9F6`, without quoting them.
+const PROSE_KEYS: [&str; 3] = ["description", "argumenthint", "color"];
+const LIMIT_KEYS: [&str; 4] = ["tools", "allowedtools", "disallowedtools", "permission"];
 
 #[derive(Debug, Default)]
 pub struct Document {
@@ -16,21 +18,30 @@ pub struct Document {
 
 impl Document {
     /// An error names the line.
-    pub fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        Self::read(text, |line| Err(format!("the front matter at line {line} has no closing ---")))
+    }
+
+    /// As Pi reads skills and prompts: a `---` that is never closed is part of the body.
+    pub fn parse_leniently(text: &str) -> Result<Self, String> {
+        Self::read(text, |_| Ok(()))
+    }
+
+    fn read(text: &str, unclosed: fn(usize) -> Result<(), String>) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let lines: Vec<String> = text.split(['\n', '\r']).map(Into::into).collect();
         let is_fence = |at: &usize| lines[*at].trim_end() == "---";
-        let Some(open) = lines.iter().position(|line| !line.trim().is_empty()).filter(is_fence) else {
+        let open = lines.iter().position(|line| !line.trim().is_empty()).filter(is_fence);
+        let Some((open, close)) = open.and_then(|open| Some((open, (open + 1..lines.len()).find(is_fence)?))) else {
+            open.into_iter().try_for_each(|open| unclosed(open + 1))?;
             return Ok(Self { body: lines.join("\n").trim().into(), lines, ..Self::default() });
         };
-        let close = (open + 1..lines.len()).find(is_fence);
-        let close = close.context(format_args!("the front matter at line {} has no closing ---", open + 1))?;
         // Blank lines stand for those above, so that errors count lines as the file does.
         let yaml = "\n".repeat(open + 1) + &quote_prose(&lines[open + 1..close]);
-        let fields = match yaml_serde::from_str(&yaml).context("in its front matter")? {
+        let fields = match yaml_serde::from_str(&yaml).map_err(|error| format!("in its front matter: {error}"))? {
             Value::Mapping(fields) => fields,
             Value::Null => Mapping::new(),
-            _ => bail!("the front matter at line {} is not `key: value` lines", open + 2),
+            _ => return Err(format!("the front matter at line {} is not `key: value` lines", open + 2)),
         };
         Ok(Self { fields, body: lines[close + 1..].join("\n").trim().into(), lines })
     }
@@ -70,13 +81,14 @@ impl Document {
     }
 
     /// A line that sets a limit on tools where none would be read: in a file with no front matter at its top.
-    pub(crate) fn stray_limit(&self) -> Option<usize> {
+    pub fn stray_limit(&self) -> Option<usize> {
         let is_limit = |line: &String| sets_limit(line) && line.starts_with(char::is_lowercase);
         self.lines.iter().position(is_limit).filter(|_| self.fields.is_empty()).map(|at| at + 1)
     }
 }
 
-pub(crate) fn fold(name: &str) -> String {
+/// A key, without what may differ between two spellings of it.
+pub fn fold(name: &str) -> String {
     name.trim().replace(['-', '_'], "").to_lowercase()
 }
 

@@ -6,6 +6,8 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::DeflateEncoder;
 use sha2::{Digest, Sha256};
 
 const TARGET: &str = "wasm32-unknown-unknown";
@@ -95,16 +97,26 @@ fn bundle_plugins(root: &Path, out: &Path) -> Result<String> {
         let name = manifest.parent().and_then(Path::file_name).context("a manifest has no folder")?.to_string_lossy();
         let module = guests.join(format!("{TARGET}/release/{}.wasm", name.replace('-', "_")));
         let module = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
-        let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
-        let digest = digest(&component);
-        let file = out.join(format!("{name}.wasm"));
-        fs::write(&file, component)?;
+        let (file, digest) = deflated_component(&module, out)?;
         writeln!(
             table,
             "Bundled {{ wasm: include_bytes!({file:?}), digest: {digest:?}, manifest: include_str!({manifest:?}) }},"
         )?;
     }
     Ok(format!("&[{table}]"))
+}
+
+/// The file that holds it, and the component's digest. A module that has not changed costs only its hash.
+fn deflated_component(module: &[u8], out: &Path) -> Result<(PathBuf, String)> {
+    let (file, note) = (out.join(digest(module)), out.join(digest(module) + ".digest"));
+    if !note.exists() {
+        let component = wit_component::ComponentEncoder::default().validate(true).module(module)?.encode()?;
+        let mut deflating = DeflateEncoder::new(fs::File::create(&file)?, Compression::default());
+        std::io::Write::write_all(&mut deflating, &component)?;
+        deflating.finish()?;
+        fs::write(&note, digest(&component))?;
+    }
+    Ok((file, fs::read_to_string(note)?))
 }
 
 fn digest(bytes: &[u8]) -> String {

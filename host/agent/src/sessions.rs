@@ -104,7 +104,10 @@ impl Agent {
         if self.queued_count() > 0 {
             let unsent: Vec<_> = self.clear_queues().concat().iter().map(|prompt| text_of(prompt.content())).collect();
             if !unsent.is_empty() {
-                self.notify(Level::Warning, format!("The session changed before these were sent:\n{}", unsent.join("\n")));
+                self.notify(
+                    Level::Warning,
+                    format!("The session changed before these were sent:\n{}", unsent.join("\n")),
+                );
             }
         }
         self.record_quiet();

@@ -20,7 +20,7 @@ use crate::desk::{Desk, Reception, Sent};
 use crate::discovery::HubFiles;
 use crate::hub::KEY_HEADER;
 use crate::member::{Link, PATIENCE, Surroundings, Unsent};
-use crate::message::{Answer, Event, Inbound, Letter, MAX_BODY_BYTES, Receipt, Reply};
+use crate::message::{Answer, Event, Inbound, Letter, MAX_BODY_BYTES, Receipt, Reply, from_json};
 use crate::peer::{Card, check_name, one_line};
 use crate::settings::{TOKEN_VARIABLE, USUAL_POOL, variable};
 
@@ -85,7 +85,9 @@ impl HubLink {
             let Some(url) = announced.filter(|url| chosen.as_ref().is_none_or(|chosen| chosen == url)) else {
                 continue;
             };
-            match token.clone().or_else(|| files.token()) {
+            // One that was restarted by hand with its old token has no file for it.
+            let last = || self.address.lock().as_ref().filter(|last| last.url == url).map(|last| last.token.clone());
+            match token.clone().or_else(|| files.token()).or_else(last) {
                 Some(token) => return Ok(Address { url, token }),
                 None => lacks_token = true,
             }
@@ -173,14 +175,17 @@ impl HubLink {
     fn hear(&self, event: &[u8], data: &[u8]) -> Option<(Inbound, &'static str)> {
         match event {
             b"prompt" => {
-                let inbound: Inbound = serde_json::from_slice(data).ok()?;
+                let id = || from_json::<Value>(data)?["msg_id"].as_str().map(Into::into);
+                let Some(inbound) = from_json::<Inbound>(data) else {
+                    return Some((Inbound { msg_id: id()?, ..Inbound::default() }, "malformed envelope"));
+                };
                 check_name("message's id", &inbound.msg_id).ok()?;
                 if let Reception::Refused(why) = self.desk.receive(&inbound) {
                     return Some((inbound, why));
                 }
             }
             b"response" => {
-                let view: Value = serde_json::from_slice(data).ok()?;
+                let view: Value = from_json(data)?;
                 self.desk.settle(view["msg_id"].as_str()?, None, Reply::deserialize(&view).ok()?.into());
             }
             b"server_shutdown" if variable("PI_COMS_NET_EXIT_ON_SERVER_SHUTDOWN").is_none_or(|exits| exits != "0") => {
@@ -337,7 +342,7 @@ async fn finish(request: RequestBuilder) -> Result<Value, Failure> {
             return Err(Failure::Cut("its answer is larger than 16 MiB".into()));
         }
     }
-    let mut body: Value = serde_json::from_slice(&bytes).ok().filter(Value::is_object).unwrap_or_else(|| json!({}));
+    let mut body: Value = from_json(&bytes).filter(Value::is_object).unwrap_or_else(|| json!({}));
     match response.status() {
         status if status.is_success() => Ok(body),
         StatusCode::UNAUTHORIZED => Err(Failure::Unauthorized),

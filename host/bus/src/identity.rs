@@ -96,7 +96,7 @@ pub(crate) fn new_token() -> io::Result<String> {
     Ok(hex(&bytes))
 }
 
-/// A ULID. It is hard to guess, since knowing a message's id is enough to read its reply at the hub.
+/// A ULID. It is hard to guess, since knowing a message's id is enough to answer it over sockets.
 pub(crate) fn new_id() -> String {
     let random = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
     let bits = u128::from(pihost_model::now_ms()) << 80 | u128::from(random) << 16 | u128::from(fastrand::u16(..));

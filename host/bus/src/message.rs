@@ -1,6 +1,8 @@
 //! What peers send each other, and what a member is told.
 
-use serde::{Deserialize, Serialize};
+use pihost_session::without_lone_surrogates;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::peer::{Card, count, line, or_default};
@@ -9,6 +11,11 @@ use crate::peer::{Card, count, line, or_default};
 pub(crate) const MAX_TEXT_BYTES: usize = 1 << 20;
 /// For a message as JSON, in which text may grow by escaping.
 pub(crate) const MAX_BODY_BYTES: usize = 4 << 20;
+
+/// JSON from a peer, which may have cut a string in the middle of a character.
+pub(crate) fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    serde_json::from_slice(bytes).or_else(|_| serde_json::from_slice(&without_lone_surrogates(bytes))).ok()
+}
 
 /// The fields of a prompt that every transport spells alike.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -46,7 +53,7 @@ impl From<&Card> for Sender {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inbound {
     pub msg_id: String,
     pub sender: Sender,
@@ -65,7 +72,14 @@ pub type Answer = Result<Value, String>;
 #[serde(default)]
 pub(crate) struct Reply {
     pub response: Value,
+    #[serde(deserialize_with = "any_as_text")]
     pub error: Option<String>,
+}
+
+/// An error in any form is still an error.
+fn any_as_text<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let text = |error: Value| error.as_str().map_or_else(|| error.to_string(), Into::into);
+    Option::deserialize(from).map(|error| error.map(text))
 }
 
 impl From<Answer> for Reply {

@@ -193,7 +193,7 @@ impl Link for SocketLink {
         (fields["sender_name"], fields["sender_cwd"]) = (own.name.into(), own.cwd.into());
         let too_long = || {
             anyhow!(
-                "the prompt is too long for a socket, which carries {} characters. Put it in a file, and send its path",
+                "the prompt is too long for a socket, which carries {} characters, or as many bytes to a Pi peer. Put it in a file, and send its path",
                 line::MAX_UNITS
             )
         };
@@ -228,7 +228,7 @@ impl Link for SocketLink {
         let encode = |answer: Answer| self.request("response", &inbound.msg_id, json!(Reply::from(answer)), asker);
         let too_long = || {
             format!(
-                "the reply is too long for a socket, which carries {} characters. Ask for it in a file",
+                "the reply is too long for a socket, which carries {} characters, or as many bytes to a Pi peer. Ask for it in a file",
                 line::MAX_UNITS
             )
         };

@@ -107,7 +107,9 @@ fn man_page() -> io::Result<String> {
 }
 
 fn reference() -> String {
-    let section = |mut command: Command| format!("\n## {}\n\n```text\n{}```\n", command.get_name().to_owned(), command.render_help());
+    let section = |mut command: Command| {
+        format!("\n## {}\n\n```text\n{}```\n", command.get_name().to_owned(), command.render_help())
+    };
     let opening = "# Commands\n\n`pihost completions markdown` writes this page. [Bundled plugins](bundled.md) add flags and \
                    commands of their own,\nand [the terminal](terminal.md) has slash commands.\n";
     [Args::command()].into_iter().chain(leaves()).map(section).fold(opening.into(), |page: String, part| page + &part)

@@ -23,7 +23,8 @@ pub fn split(text: &str) -> Result<(FrontMatter, String)> {
         description: description.filter(|text: &String| !text.is_empty()),
         color: document.text("color"),
         argument_hint: document.text("argument-hint"),
-        disable_model_invocation: is_hidden.context("in its front matter, disable-model-invocation must be true or false")?,
+        disable_model_invocation: is_hidden
+            .context("in its front matter, disable-model-invocation must be true or false")?,
     };
     Ok((fields, document.body))
 }
@@ -36,6 +37,8 @@ mod tests {
     fn a_rule_at_the_top_is_text_and_an_error_names_its_line() {
         assert_eq!(split("---\nJust text").unwrap(), (FrontMatter::default(), "---\nJust text".into()));
         assert!(split("---\nname: a\n*: deny\n---\n").unwrap_err().to_string().contains("line 3"));
-        assert!(split("---\ndisable-model-invocation: maybe\n---\n").unwrap_err().to_string().contains("true or false"));
+        assert!(
+            split("---\ndisable-model-invocation: maybe\n---\n").unwrap_err().to_string().contains("true or false")
+        );
     }
 }

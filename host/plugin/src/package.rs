@@ -1,10 +1,12 @@
 //! A plugin at rest, and how a name or a path leads to one.
 
 use std::borrow::Cow;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use flate2::bufread::DeflateDecoder;
 use pihost_bundle::{Bundle, digest};
 use pihost_config::{Dirs, Settings};
 use pihost_workspace::{Places, read_regular, real_path};
@@ -19,6 +21,7 @@ pub(crate) const MAX_COMPONENT_BYTES: u64 = 256 << 20;
 
 /// A component inside the binary. Its digest and manifest are worked out at build time.
 pub struct Bundled {
+    /// Deflated, since it is read only to be compiled.
     pub wasm: &'static [u8],
     pub digest: &'static str,
     pub manifest: &'static str,
@@ -38,6 +41,15 @@ pub struct Package {
 impl Package {
     pub fn name(&self) -> &str {
         &self.manifest.name
+    }
+
+    pub(crate) fn unsigned(&self) -> Result<Cow<'_, [u8]>> {
+        if self.path.is_some() {
+            return Ok(Cow::Borrowed(&self.unsigned_wasm));
+        }
+        let mut wasm = Vec::new();
+        DeflateDecoder::new(&self.unsigned_wasm[..]).read_to_end(&mut wasm)?;
+        Ok(wasm.into())
     }
 
     /// A file that a guard asks to read by name is taken to hold its rules.

@@ -53,7 +53,7 @@ impl Signed {
 impl Package {
     /// The component. An installed one is read only now, and checked against its digest.
     pub fn wasm(&self) -> Result<Cow<'_, [u8]>> {
-        let Some(signed) = &self.signed else { return Ok(Cow::Borrowed(&self.unsigned_wasm)) };
+        let Some(signed) = &self.signed else { return self.unsigned() };
         let wasm = signed.file(COMPONENT)?;
         ensure!(
             self.installed().is_none() || digest(&wasm) == self.digest,

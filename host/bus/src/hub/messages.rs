@@ -318,15 +318,15 @@ impl State {
         }
     }
 
-    /// The later dialect names the project and the asker, which must then be right.
-    pub fn view(&self, id: &str, project: Option<&str>, asker: Option<&str>) -> Result<Value> {
+    /// Its sender, and its view. The later dialect names the project and the asker, which must then be right.
+    pub fn view(&self, id: &str, project: Option<&str>, asker: Option<&str>) -> Result<(String, Value)> {
         let message =
             self.messages.all.get(id).filter(|message| project.is_none_or(|project| project == message.project));
         let message = message.ok_or(UNKNOWN)?;
         if asker.is_some_and(|asker| asker != message.sender) {
             return Err(Refusal::new(403, "not_sender"));
         }
-        Ok(message.view())
+        Ok((message.sender.clone(), message.view()))
     }
 
     /// Gives the message's view when it ends. `None` if it has.

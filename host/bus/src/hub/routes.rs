@@ -14,7 +14,6 @@ use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
@@ -27,7 +26,7 @@ use super::messages::Addressing;
 use super::refusal::{Refusal, Result};
 use super::{Hub, KEY_HEADER, PATIENCE};
 use crate::identity::{is_keyed, session_of};
-use crate::message::{Letter, MAX_BODY_BYTES, MAX_TEXT_BYTES, Reply};
+use crate::message::{Letter, MAX_BODY_BYTES, MAX_TEXT_BYTES, from_json};
 use crate::peer::{Card, check_name};
 use crate::settings::USUAL_POOL;
 
@@ -139,7 +138,7 @@ impl Call<'_> {
     }
 
     fn json(&self) -> Result<Value> {
-        let body: Value = serde_json::from_slice(&self.body).or(Err(Refusal::new(400, "invalid_json")))?;
+        let body: Value = from_json(&self.body).ok_or(Refusal::new(400, "invalid_json"))?;
         if body.is_object() { Ok(body) } else { Err(Refusal::invalid("the body must be an object")) }
     }
 
@@ -247,14 +246,16 @@ impl Call<'_> {
     }
 
     fn view(&self, id: &str) -> Result<Value> {
-        self.door.hub.state.lock().view(id, self.param("project"), self.param("sender_session"))
+        let (sender, view) =
+            self.door.hub.state.lock().view(id, self.param("project"), self.param("sender_session"))?;
+        self.as_agent(&sender).map(|_| view)
     }
 
     async fn wait(&self, id: &str) -> Result<Value> {
         let (view, state) = (self.view(id)?, &self.door.hub.state);
         let Some(ended) = state.lock().watch(id) else { return Ok(view) };
-        let asked =
-            self.param("timeout_ms").and_then(|limit| limit.parse().ok()).map_or(USUAL_WAIT, Duration::from_millis);
+        let asked = self.param("timeout_ms").and_then(|limit| limit.parse::<f64>().ok());
+        let asked = asked.map_or(USUAL_WAIT, |limit| Duration::from_millis(limit as u64));
         // A message that lives out its time is answered by its expiry.
         let timed_out = || json!({"msg_id": id, "status": "timeout", "response": null, "error": "timeout"});
         Ok(timeout(asked, ended).await.ok().and_then(Result::ok).unwrap_or_else(timed_out))
@@ -263,7 +264,7 @@ impl Call<'_> {
     fn answer(&self, id: &str) -> Result<()> {
         let body = self.json()?;
         let responder = self.as_agent(text(&body, "responder_session")?)?;
-        let reply = Reply::deserialize(&body).or(Err(Refusal::invalid("error must be a string or null")))?;
+        let reply = parse(&body)?;
         self.door.hub.state.lock().respond(id, project_in(&body), responder, reply)
     }
 

@@ -11,6 +11,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
+use crate::message::from_json;
+
 /// In UTF-16 units, with the newline.
 pub(super) const MAX_UNITS: usize = 65_536;
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
@@ -37,7 +39,7 @@ pub(super) async fn read(stream: &mut UnixStream) -> io::Result<Option<Value>> {
     BufReader::new(stream.take(3 * MAX_UNITS as u64)).read_until(b'\n', &mut line).await?;
     let text =
         str::from_utf8(&line).ok().filter(|text| text.ends_with('\n') && text.encode_utf16().count() <= MAX_UNITS);
-    Ok(text.and_then(|text| serde_json::from_str(text).ok()))
+    Ok(text.and_then(|text| from_json(text.as_bytes())))
 }
 
 pub(super) async fn exchange(endpoint: &Path, line: &str, limit: Duration) -> io::Result<Value> {

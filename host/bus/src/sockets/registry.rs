@@ -14,6 +14,7 @@ use tokio::net::UnixStream;
 
 use super::line::is_deserted;
 use crate::identity::{is_running, private_folder, write_private};
+use crate::message::from_json;
 use crate::peer::{Card, numbered, one_line, timestamp};
 
 const MAX_ENTRY_BYTES: u64 = 1 << 20;
@@ -148,6 +149,6 @@ impl Registry {
 }
 
 fn read(path: &Path) -> Option<Entry> {
-    let entry: Entry = serde_json::from_slice(&read_regular(path, MAX_ENTRY_BYTES).ok()?).ok()?;
+    let entry: Entry = from_json(&read_regular(path, MAX_ENTRY_BYTES).ok()?)?;
     Some(Entry { path: path.into(), ..entry }).filter(|entry| !entry.card.session_id.is_empty())
 }

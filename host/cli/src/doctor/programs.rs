@@ -26,20 +26,30 @@ pub fn optional() -> [(&'static str, Result<String, &'static str>); 7] {
         let library = says("rustc", &["--print", "target-libdir", "--target", "wasm32-unknown-unknown"])?;
         says("cargo", &["--version"]).filter(|_| Path::new(&library).is_dir())
     };
-    let set_up_later = || ["rustup", "micromamba", "mamba", "conda"].into_iter().find(|tool| says(tool, &["--version"]).is_some());
+    let set_up_later =
+        || ["rustup", "micromamba", "mamba", "conda"].into_iter().find(|tool| says(tool, &["--version"]).is_some());
     let rust = rust().or_else(|| Some(format!("{} will set Rust up at the first build", set_up_later()?)));
-    let is_recent = |version: &String| version[1..].split('.').next().and_then(|major| major.parse().ok()) >= Some(20u32);
+    let is_recent =
+        |version: &String| version[1..].split('.').next().and_then(|major| major.parse().ok()) >= Some(20u32);
     let node = says("node", &["--version"]).filter(|version| version.starts_with('v') && is_recent(version));
     let python = says("python3", &["-c", "import pip, sys, tomllib; print('Python', sys.version.split()[0])"]);
     let sdk = std::env::var("WASI_SDK_PATH").map(|folder| folder + "/bin/clang").unwrap_or_default();
-    let has_wasi = |clang: &&str| says(clang, &["--target=wasm32-wasi", "-print-file-name=libc.a"]).is_some_and(|path| path.starts_with('/'));
+    let has_wasi = |clang: &&str| {
+        says(clang, &["--target=wasm32-wasi", "-print-file-name=libc.a"]).is_some_and(|path| path.starts_with('/'))
+    };
     let clang = [&sdk, "clang", "clang-21", "clang-20", "clang-19", "clang-18"].into_iter().find(has_wasi);
     [
         ("plugins in Rust", rust.ok_or("install rustup, from https://rustup.rs")),
-        ("plugins in TypeScript", node.map(|version| format!("Node.js {version}")).ok_or("install Node.js 20 or later, with npm")),
+        (
+            "plugins in TypeScript",
+            node.map(|version| format!("Node.js {version}")).ok_or("install Node.js 20 or later, with npm"),
+        ),
         ("plugins in Python", python.ok_or("install Python 3.11 or later, with pip")),
         ("plugins in C", clang.map(Into::into).ok_or(WASI_C)),
-        ("signing bundles", says("ssh", &["-V"]).map(|_| "OpenSSH".into()).ok_or("install OpenSSH's client, for ssh-keygen")),
+        (
+            "signing bundles",
+            says("ssh", &["-V"]).map(|_| "OpenSSH".into()).ok_or("install OpenSSH's client, for ssh-keygen"),
+        ),
         ("pull requests", says("gh", &["--version"]).ok_or("install gh, and run `gh auth login`")),
         ("agents in panes", says("tmux", &["-V"]).ok_or("install tmux")),
     ]

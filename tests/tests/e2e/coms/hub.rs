@@ -49,6 +49,8 @@ fn the_pools_token_is_not_enough_to_act_as_a_pihost_agent() {
         ("POST", "/v1/agents/register".into(), json!({"project": "default", "session_id": worker, "name": "worker"})),
         ("GET", format!("/v1/events?session_id={worker}"), json!({})),
         ("POST", format!("/v1/agents/{worker}/heartbeat"), json!({"status": "offline"})),
+        ("GET", format!("/v1/messages/{id}"), json!({})),
+        ("GET", format!("/v1/messages/{id}/await"), json!({})),
         ("DELETE", format!("/v1/agents/{worker}"), json!({})),
         ("POST", "/v1/messages".into(), json!({"sender_session": worker, "target": "dev", "prompt": "forged"})),
         ("POST", format!("/v1/messages/{id}/response"), json!({"responder_session": worker, "response": "forged"})),

@@ -32,7 +32,6 @@ mod review;
 mod roles;
 mod servers;
 mod release;
-mod review;
 mod sessions;
 mod stacks;
 mod stand_ins;

@@ -94,6 +94,9 @@ bench-checkpoint *args: build
 # Measure how soon a team of five is at work, and its memory beside five Pi processes
 bench-team: build
     bench/team.py "{{ pihost }}"
+# Measure a search of your notes, for wikis of several sizes
+bench-knowledge: build
+    bench/knowledge.py "{{ pihost }}"
 
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:

@@ -15,6 +15,8 @@ use crate::shelf::Shelf;
 
 pihost_sdk::plugin!(init);
 
+/// Of each excerpt, when it is the user who searches.
+const GLIMPSE_CHARS: usize = 120;
 const WIKI: &str = "Search the user's wiki of research and reference notes, before you work out what they may have \
 written down. Gives the best notes, each with its path, line and an excerpt; `read` gives the rest.";
 const LOGBOOK: &str = "Search the user's engineering logbook of past incidents, fixes and patterns, before you debug \
@@ -37,12 +39,12 @@ fn init() -> Result {
                 .optional("project", schema::string("Only entries from the project folder of this name"))
                 .optional("since", schema::string("Only entries from this day on, as YYYY-MM-DD"));
         }
-        tool.add(async move |request: Request, _| Ok(search(shelf, &request).await?.describe()))?;
+        tool.add(async move |request: Request, _| Ok(search(shelf, &request).await?.describe(usize::MAX)))?;
     }
     commands::add("knowledge", "Search your wiki and logbook, or list their newest notes", async |query| {
         let request = Request { query, ..Request::default() };
         for shelf in Shelf::ALL {
-            ui::info(search(shelf, &request).await?.describe());
+            ui::info(search(shelf, &request).await?.describe(GLIMPSE_CHARS));
         }
         Ok(())
     })?;

@@ -73,7 +73,8 @@ pub async fn search(shelf: Shelf, request: &Request) -> Result<Found> {
 }
 
 impl Found {
-    pub fn describe(&self) -> String {
+    /// Each excerpt is cut to `most_chars`.
+    pub fn describe(&self, most_chars: usize) -> String {
         let Self { best, shelf, notes, matches, walk } = self;
         let (name, folders) = (shelf.name(), walk.folders.join(", "));
         let mut text = match (notes, matches) {
@@ -91,7 +92,8 @@ impl Found {
                 [kind, date.get(..10).unwrap_or_default(), project, &tags].into_iter().filter(|fact| !fact.is_empty());
             let facts = label(&String::from_iter(facts.map(|fact| format!(" · {fact}"))));
             text += &format!("\n\n{number}. {}{facts}", place(hit, excerpt));
-            text.extend(excerpt.text.lines().map(|line| format!("\n   > {line}")));
+            let shown: String = excerpt.text.chars().take(most_chars).collect();
+            text.extend(shown.lines().map(|line| format!("\n   > {line}")));
         }
         text.extend(walk.skipped.iter().take(LISTED_SKIPS).map(|why| format!("\n\nNot searched: {why}")));
         let more = walk.skipped.len().saturating_sub(LISTED_SKIPS);

@@ -194,7 +194,7 @@ impl Manifest {
                 let (failed, report) = (self.failed_reviewers.len(), self.report.as_deref().unwrap_or_default());
                 let answered = self.reviewers.len().saturating_sub(failed);
                 format!(
-                    "{}  {}  {answered} answered, {failed} failed\n  {report}",
+                    "{}\n  {}, {answered} answered, {failed} failed: {report}",
                     verdict.word(),
                     duration(self.seconds)
                 )

@@ -13,7 +13,7 @@ use pihost_sdk::{Result, json, runtime, task};
 use crate::answer::Answer;
 use crate::briefing::last_page;
 use crate::desk::CANCELLED;
-use crate::judgement::Outcome;
+use crate::judgement::{Judgement, Outcome, Verdict};
 use crate::options::Options;
 use crate::packet::Packet;
 use crate::plan::Plan;
@@ -117,7 +117,8 @@ impl Panel<'_> {
         let said =
             outcome.answers.last().map(|last| format!("{}, {}", last.verdict, plural(last.findings.len(), "finding")));
         let latest = delegation::text::first_line(&outcome.problem.clone().or(said).unwrap_or_default());
-        let status = if outcome.problem.is_some() { Status::Error } else { Status::Done };
+        let verdict = Judgement::of(&[&outcome.reviewer], std::slice::from_ref(outcome), Vec::new()).verdict;
+        let status = if verdict == Verdict::Fail { Status::Error } else { Status::Done };
         let row = Run { status, latest, ..self.rows.borrow()[at].clone() };
         self.show(at, row).unwrap_or_else(|error| ui::error(error.message));
     }
@@ -128,12 +129,15 @@ impl Panel<'_> {
         if !runtime::has_terminal() {
             return Ok(());
         }
-        let subject = format!("Reviewing {} · {} · ", self.plan.scope.label, self.plan.tier.word());
-        let heading = line([
-            span(subject + &views::tally(rows.iter())).color("muted"),
-            views::total_cost(&rows),
-            span(" · /review-cancel").color("dim"),
-        ]);
+        let ended = rows.iter().filter(|row| matches!(row.status, Status::Done | Status::Error)).count();
+        let subject = format!(
+            "Reviewing {} · {} · {ended} of {} heard",
+            self.plan.scope.label,
+            self.plan.tier.word(),
+            rows.len()
+        );
+        let heading =
+            line([span(subject).color("muted"), views::total_cost(&rows), span(" · /review-cancel").color("dim")]);
         ui::show(Slot::AboveEditor, WIDGET, column([heading, views::list(&rows, rows.len().min(views::room() - 1))]))
     }
 }

@@ -1,5 +1,7 @@
 //! Runs `git` and `gh`, with a bound on their time and on what is kept of their output.
 
+use std::cell::Cell;
+
 use pihost_sdk::programs::{Event, Program};
 use pihost_sdk::time::{self, Duration};
 use pihost_sdk::{Context, Result, bail};
@@ -7,6 +9,21 @@ use pihost_sdk::{Context, Result, bail};
 const PATIENCE: Duration = Duration::from_secs(300);
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_ERROR_BYTES: usize = 4000;
+
+/// The host stops a plugin that starts over 1,000 programs and then 50 a second, and a review runs one for each file.
+const BURST: u64 = 700;
+const GAP_MILLISECONDS: u64 = 22;
+
+thread_local! {
+    /// When the programs so far would all have started, had each waited its turn.
+    static BOOKED_UNTIL: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How many milliseconds the next program must wait.
+fn book(now: u64) -> u64 {
+    BOOKED_UNTIL.set(BOOKED_UNTIL.get().max(now) + GAP_MILLISECONDS);
+    BOOKED_UNTIL.get().saturating_sub(now + BURST * GAP_MILLISECONDS)
+}
 
 #[derive(Default)]
 pub struct Ran {
@@ -24,6 +41,9 @@ impl Ran {
 
 /// `words` starts with the program.
 pub async fn run(words: &[&str], input: &str, most_bytes: usize) -> Result<Ran> {
+    if let wait @ 1.. = book(time::now()) {
+        time::sleep(Duration::from_millis(wait)).await;
+    }
     let follow = async {
         let mut process = Program::new(words[0]).args(words[1..].iter().copied()).input(input).spawn()?;
         let mut ran = Ran::default();
@@ -56,4 +76,18 @@ pub async fn output(words: &[&str]) -> Result<String> {
 /// A path from the top of the repository, with no wildcards.
 pub fn pathspec(path: &str) -> String {
     if path.is_empty() { ":/".into() } else { format!(":(top,literal){path}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousands_of_programs_stay_within_the_hosts_allowance_and_hundreds_never_wait() {
+        let mut now = 0;
+        for started in 1..=5000 {
+            now += book(now);
+            assert!(started < 900 + now * 50 / 1000 && (now == 0) == (started <= BURST));
+        }
+    }
 }

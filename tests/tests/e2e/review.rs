@@ -135,8 +135,8 @@ fn a_review_leaves_a_report_a_packet_and_a_status() {
     );
     assert_has!(
         run(&project, "/review-status").ok().stderr,
-        "  full  PASS-WITH-NITS  ",
-        "  full  PASS  ",
+        "  full  PASS-WITH-NITS\n",
+        "  full  PASS\n",
         "6 answered, 0 failed"
     );
 }
@@ -164,7 +164,7 @@ fn reviewers_work_side_by_side_up_to_the_limit_and_can_be_cancelled() {
     let tui = Pty::start(pihost(&project, &["--review-workers", "2"]), 100, 40);
     tui.submit("/review-diff");
     let screen = tui.wait_for_screen("two are at work", |screen| screen.matches("Reading on").count() == 2);
-    assert_has!(screen, "Reviewing origin/main...HEAD · full · 2 running, 4 idle");
+    assert_has!(screen, "Reviewing origin/main...HEAD · full · 0 of 6 heard");
     tui.submit("/review-diff");
     tui.wait_for("another review is running");
     tui.submit("/review-cancel");

@@ -61,6 +61,7 @@ class Hub:
         writer.write(head("HTTP/1.1 200 OK", STREAM_HEADERS))
         stream = Stream(writer)
         self.pools.attach(agent, stream)
+        print("stream for", agent.card["name"], flush=True)
         try:
             await reader.read()
         finally:

@@ -129,7 +129,7 @@ impl TestHub {
     /// The command for the independent hub. `dialect` is "original" or "team".
     pub fn independent(project: &Project, dialect: &str) -> Command {
         let mut command = python(project, "coms_hub.py");
-        command.arg(dialect);
+        command.arg(dialect).stdout(Stdio::null());
         command
     }
 

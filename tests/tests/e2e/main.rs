@@ -8,6 +8,7 @@ mod checkpoint;
 mod children;
 mod command_line;
 mod coms;
+mod coms_interop;
 mod confinement;
 mod contract;
 mod detached;

@@ -28,6 +28,7 @@ pub use feed::Feed;
 pub use gh::{Gh, GhCall};
 pub use peer::{TestHub, TestPeer};
 pub use processes::kill;
+pub use peer::{HALF, TestHub, TestPeer};
 pub use project::{Project, Run, json_lines};
 pub use pty::Pty;
 pub use rpc::Rpc;

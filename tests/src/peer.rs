@@ -9,6 +9,10 @@ use serde_json::{Value, json};
 
 use crate::{Project, repository, wait_until};
 
+/// In what a [`TestPeer`] is told or tells, this stands for a lone surrogate, which no Rust string can hold.
+pub const HALF: &str = "<half>";
+const ESCAPED_HALF: &str = "\\udbff";
+
 fn python(project: &Project, script: &str) -> Command {
     let mut command = project.program("python3");
     command.arg("-B").arg(repository().join("tests/peer").join(script));
@@ -43,7 +47,10 @@ impl TestPeer {
 
     pub fn start(project: &Project, kind: &str, options: &Value) -> Result<Self, String> {
         let mut command = python(project, "coms_peer.py");
-        command.args([kind, &options.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .args([kind, &options.to_string().replace(HALF, ESCAPED_HALF)])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let mut peer = Self { me: Value::Null, answers: BufReader::new(child.stdout.take().unwrap()), child };
         peer.me = peer.outcome()?;
@@ -51,7 +58,8 @@ impl TestPeer {
     }
 
     pub fn attempt(&mut self, name: &str, arguments: Value) -> Result<Value, String> {
-        self.child.stdin.as_mut().unwrap().write_all(format!("{}\n", json!([name, arguments])).as_bytes()).unwrap();
+        let line = format!("{}\n", json!([name, arguments])).replace(HALF, ESCAPED_HALF);
+        self.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
         self.outcome()
     }
 
@@ -104,7 +112,7 @@ impl TestPeer {
     fn outcome(&mut self) -> Result<Value, String> {
         let mut line = String::new();
         self.answers.read_line(&mut line).unwrap();
-        let mut outcome: Value = line.parse().expect("the test peer has ended");
+        let mut outcome: Value = line.replace(ESCAPED_HALF, HALF).parse().expect("the test peer has ended");
         outcome["error"].as_str().map(String::from).map_or_else(|| Ok(outcome["result"].take()), Err)
     }
 }

@@ -126,7 +126,7 @@ fn our_client_finds_their_hub_again_and_leaves_when_the_team_hub_is_interrupted(
 fn their_client_rejoins_our_hub_after_a_crash_and_ends_when_it_is_interrupted() {
     let project = Project::new();
     let mut hub = TestHub::start(&project, &mut hub_command(&project, &[]));
-    let _host = Host::start(&project, "coms-net", &["--auth-token", &hub.token]);
+    let _host = Host::start(&project, "coms-net", &[]);
     let mut peer = client(&project, "team");
     peer.meet("host");
     hub.stop(Signal::KILL);
@@ -146,14 +146,18 @@ fn the_pools_token_is_not_enough_to_act_as_a_pihost_agent() {
     let mut wire = Wire::start(&[]);
     let project = &wire.project;
     let mut peer = client(project, "original");
-    let _host = Host::start(project, "coms-net", &[]);
+    let mut host = Host::start(project, "coms-net", &[]);
     let session = peer.meet("host")["session_id"].take();
+    host.tool("send", json!({"target": "peer", "prompt": "Private"}));
+    let private = peer.answer_next("For the host alone")["msg_id"].take();
     let (id, as_host) = (text(&session), json!({"project": "default", "session_id": session, "name": "thief"}));
     for (method, path, body) in [
         ("POST", "/v1/agents/register".into(), as_host.clone()),
         ("GET", format!("/v1/events?project=default&session_id={id}"), Value::Null),
         ("POST", format!("/v1/agents/{id}/heartbeat"), as_host),
         ("DELETE", format!("/v1/agents/{id}?project=default"), Value::Null),
+        ("GET", format!("/v1/messages/{}", text(&private)), Value::Null),
+        ("GET", format!("/v1/messages/{}/await?project=default&sender_session={id}", text(&private)), Value::Null),
         ("POST", "/v1/messages".into(), prompt(json!({"sender_session": id, "target": "peer"}))),
     ] {
         let response = wire.probe.call("request", json!({"method": method, "path": path, "body": body}));
@@ -234,4 +238,30 @@ fn the_stored_token_is_used_only_if_it_is_private_and_only_for_its_own_hub() {
 
     project.sh("chmod 644 ~/.pi/coms-net/projects/default/server.secret.json");
     assert_has!(Host::start(&project, "coms-net", &[]).tool("list", json!({})), "token");
+}
+
+/// JavaScript writes half a character wherever it has cut a string inside an emoji.
+#[test]
+fn half_a_character_loses_no_message() {
+    for (plugin, kind, is_ours) in
+        [("coms", "sockets", true), ("coms-net", "client", true), ("coms-net", "client", false)]
+    {
+        let project = Project::new();
+        let _hub = if is_ours {
+            TestHub::start(&project, &mut hub_command(&project, &[]))
+        } else {
+            their_hub(&project, "original")
+        };
+        let mut peer =
+            TestPeer::start(&project, kind, &json!({"name": "peer", "purpose": format!("Cut {HALF}")})).unwrap();
+        let mut host = Host::start(&project, plugin, &[]);
+        peer.meet("host");
+        await_stream(&project);
+        assert_has!(host.tool("list", json!({})), "Cut \u{fffd}");
+        let asked = peer.send("host", &format!("say <a{HALF}b>"));
+        assert_eq!(peer.reply(&asked), complete("a\u{fffd}b".into()));
+        host.tool("send", json!({"target": "peer", "prompt": "And you?"}));
+        let id = json!({"msg_id": peer.answer_next(&format!("c{HALF}d"))["msg_id"]});
+        assert_has!(host.tool("await", id), "c\u{fffd}d");
+    }
 }

@@ -2,12 +2,9 @@
 
 use yaml_serde::{Mapping, Value};
 
-/// People write sentences here, such as `Use when: tests fail`, without quoting them.
-const PROSE_KEYS: [&str; 2] = ["description", "argumenthint"];
 const LIMIT_KEYS: [&str; 5] = ["writeroots", "tools", "allowedtools", "disallowedtools", "permission"];
 /// People write sentences here, such as `Use when: tests fail`, or `#36F9F6`, without quoting them.
 const PROSE_KEYS: [&str; 3] = ["description", "argumenthint", "color"];
-const LIMIT_KEYS: [&str; 4] = ["tools", "allowedtools", "disallowedtools", "permission"];
 
 #[derive(Debug, Default)]
 pub struct Document {

@@ -59,12 +59,12 @@ impl Document {
     }
 
     /// A field that is a list of texts, or one text.
-    pub fn list(&self, key: &str) -> Result<Option<Vec<String>>> {
+    pub fn list(&self, key: &str) -> Result<Option<Vec<String>>, String> {
         let Some(value) = self.field(key) else { return Ok(None) };
         let items = value.as_sequence().map_or(std::slice::from_ref(value), Vec::as_slice);
         let text = |item: &Value| item.as_str().map(str::trim).filter(|text| !text.is_empty()).map(Into::into);
         let texts: Option<_> = items.iter().map(text).collect();
-        texts.map(Some).context(format_args!("`{key}` at line {} needs a list of texts", self.line_of(key)))
+        texts.map(Some).ok_or_else(|| format!("`{key}` at line {} needs a list of texts", self.line_of(key)))
     }
 
     /// The first key that is not among `known`.

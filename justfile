@@ -80,21 +80,26 @@ bench-screen *parts: build
     bench/screen.py "{{ target }}/release/pihost" "$@"
 
 # Measure verifying signed bundles, and loading installed plugins
+[group("benchmarks")]
 bench-bundles: build
     bench/bundles.py "{{ pihost }}"
 
 # Measure what MCP and language servers cost
+[group("benchmarks")]
 bench-servers: build servers
     bench/servers.py "{{ pihost }}"
 
 # Measure what a checkpoint adds to a prompt in a repository of 100,000 files
+[group("benchmarks")]
 bench-checkpoint *args: build
     bench/checkpoint.py "{{ target }}/release/pihost" "$@"
 
 # Measure how soon a team of five is at work, and its memory beside five Pi processes
+[group("benchmarks")]
 bench-team: build
     bench/team.py "{{ pihost }}"
 # Measure a search of your notes, for wikis of several sizes
+[group("benchmarks")]
 bench-knowledge: build
     bench/knowledge.py "{{ pihost }}"
 

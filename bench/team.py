@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How soon a team of five has its assignments, and what it costs to keep. It runs real members and a real hub, on Linux.
+"""How soon a team of five has its assignments, and what it costs to keep. It runs real members and a hub, on Linux.
 
 Usage: team.py PIHOST [PI]
 PI is Pi's program, with a Node.js for it on PATH. It defaults to the one that `./dev pi` installs.

@@ -47,5 +47,7 @@ impl Project {
 #[track_caller]
 pub fn kill(pid: i32) {
     kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
-    wait_until("the killed process has gone", || !is_alive(&pid.to_string()));
+    // Its files, and so its locks, are held until the last of its threads has ended.
+    let threads = || fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count);
+    wait_until("the killed process has gone", || !is_alive(&pid.to_string()) && threads() <= 1);
 }

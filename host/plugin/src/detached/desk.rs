@@ -202,7 +202,16 @@ impl Desk {
         publish(&path, text.as_bytes())
     }
 
-    pub(crate) fn lock(&self, name: &str) -> Result<Option<File>> {
-        try_lock(&self.path("locks", name)?)
+    pub(crate) fn lock(&self, name: &str) -> Result<Option<Lock>> {
+        Ok(try_lock(&self.path("locks", name)?)?.map(Lock))
+    }
+}
+
+pub(crate) struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing it would not be enough while a process that another thread is starting has a copy.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
     }
 }

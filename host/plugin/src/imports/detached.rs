@@ -188,6 +188,6 @@ impl Host for State {
     fn lock(&mut self, name: String) -> Result<Option<Handle>> {
         let desk = self.desk()?;
         self.spend("locks", 0)?;
-        Ok(desk.lock(&name).map_err(failed)?.map(|file| self.hold(self.plugin.new_handle(), Arc::new(file))))
+        Ok(desk.lock(&name).map_err(failed)?.map(|lock| self.hold(self.plugin.new_handle(), Arc::new(lock))))
     }
 }

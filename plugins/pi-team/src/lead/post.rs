@@ -1,6 +1,6 @@
 //! The lead's messages. Each is put on record, and then sent through the hub until its member has taken it.
 
-use pihost_sdk::bus::{Event, Letter};
+use pihost_sdk::bus::{Event, Health, Letter};
 use pihost_sdk::task::join_all;
 use pihost_sdk::time::{self, Duration};
 use pihost_sdk::{Result, bail, detached, runtime};
@@ -15,8 +15,15 @@ use crate::run::Message;
 const PATIENCE_MS: u64 = 90_000;
 /// A hub that dies takes the messages in it along, so one that it has accepted is sent again after this long.
 const REPEAT_MS: u64 = 2000;
+const JOINING_MS: u64 = 60_000;
 const SEND_LIMIT: Duration = Duration::from_secs(5);
 const KEPT_MESSAGES: usize = 8;
+
+/// Sleeps, and gives the next pause.
+async fn back_off(milliseconds: u64) -> u64 {
+    time::sleep(Duration::from_millis(milliseconds)).await;
+    (milliseconds + milliseconds / 3).min(500)
+}
 
 impl Lead {
     pub(super) fn note_connection(&self, event: &Event) {
@@ -29,6 +36,46 @@ impl Lead {
 
     pub fn hub_problem(&self) -> Option<String> {
         self.noticed.borrow().hub_problem.clone()
+    }
+
+    /// Gives the names of the peers that are there.
+    pub(super) async fn wait_for_hub(&self) -> Result<Vec<String>> {
+        let started = time::now();
+        loop {
+            let problem = match time::timeout(SEND_LIMIT, self.link.peers(None)).await {
+                Some(Ok(peers)) => {
+                    return Ok(peers
+                        .into_iter()
+                        .filter(|peer| peer.health == Health::Online)
+                        .map(|peer| peer.name)
+                        .collect());
+                }
+                Some(Err(error)) => error.message,
+                None => self.hub_problem().unwrap_or("it does not answer".into()),
+            };
+            if time::now().saturating_sub(started) > JOINING_MS || !self.is_leading() {
+                bail!("the hub cannot be reached: {problem}");
+            }
+            time::sleep(Duration::from_millis(200)).await;
+        }
+    }
+
+    /// Waits a while for all who are starting to be in the pool, since a member's first act may be to ask another.
+    pub(super) async fn wait_for_company(&self, name: &str) -> Result {
+        let (started, mut pause) = (time::now(), 5);
+        while time::now().saturating_sub(started) < JOINING_MS && self.is_alive(name)? {
+            let present = self.wait_for_hub().await?;
+            if self.starting.names().iter().all(|expected| present.contains(expected)) {
+                break;
+            }
+            pause = back_off(pause).await;
+        }
+        Ok(())
+    }
+
+    fn is_alive(&self, name: &str) -> Result<bool> {
+        let id = self.run.borrow().agent_id(name);
+        Ok(detached::running()?.iter().any(|agent| agent.id == id))
     }
 
     pub async fn send(&self, name: &str, text: &str) -> Result<String> {
@@ -90,7 +137,7 @@ impl Lead {
             if status.has_heard(&message.id) {
                 return Ok(());
             }
-            if detached::running()?.iter().all(|agent| agent.id != run.agent_id(name)) {
+            if !self.is_alive(name)? {
                 bail!("{name} ended before it took the message. {}", last_words(&run, name)?.unwrap_or_default());
             }
             if now.saturating_sub(started) > PATIENCE_MS || !self.is_leading() {
@@ -107,8 +154,7 @@ impl Lead {
                     None => {}
                 }
             }
-            time::sleep(Duration::from_millis(pause)).await;
-            pause = (pause + pause / 3).min(500);
+            pause = back_off(pause).await;
         }
     }
 }

@@ -103,8 +103,13 @@ impl Lead {
         arguments.extend((!role.persona.tools.servers.is_empty()).then(|| "--plugin=mcp".into()));
         arguments.extend(["--plugin=coms-net".into(), format!("--project={}", run.id), format!("--name={name}")]);
         arguments.extend(seat.model_flags.iter().cloned());
-        detached::stop(&id).await?;
-        let started = Brief { id: id.clone(), folder: Some(run.folder()), arguments }.start().await;
+        let starting_up = async {
+            // Members who found no hub would each start one.
+            self.wait_for_hub().await?;
+            detached::stop(&id).await?;
+            Brief { id: id.clone(), folder: Some(run.folder()), arguments }.start().await
+        };
+        let started = starting_up.await;
         if started.is_err() {
             // Whoever asked is told here, so it is no news that the seat is empty.
             self.update(|run| run.seat_mut(name).map(|seat| seat.mourned = seat.generation))?;
@@ -119,6 +124,7 @@ impl Lead {
             detached::stop(&id).await?;
             bail!("it was stopped while it started");
         }
+        self.wait_for_company(name).await?;
         drop(starting);
         let Some(assignment) = &seat.assignment else { return Ok("started, with no task yet".into()) };
         self.deliver(name, assignment).await.map(|()| format!("has its assignment, {}", assignment.id))

@@ -108,5 +108,5 @@ fn open_gives_each_role_a_pane_with_our_environment_and_they_find_each_other() {
     let request = shop.heard("lead", "Hello");
     assert_eq!(request.headers["authorization"], "Bearer it's$x");
     assert_has!(request.said_by("system").concat(), "docs/security");
-    assert_eq!(shop.sh("ls $TMPDIR | grep pihost-pane || true"), "");
+    wait_until("the panes' scripts are gone", || !shop.sh("ls $TMPDIR").contains("pihost-pane"));
 }

@@ -71,7 +71,9 @@ def run(command: Sequence[str], calls: Sequence[Call] = (), servers: object = No
         path = f"{MODULES}/.bin:{CACHE}/pihost-dev/pi/node/bin:{os.environ['PATH']}"
         variables = {"HOME": home, "XDG_CACHE_HOME": str(CACHE), "PATH": path, "PIHOST": PIHOST}
         began = time.perf_counter()
-        done = subprocess.run(command, cwd=project, env=variables, input="", capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, cwd=project, env=variables, input="", capture_output=True, text=True, check=False
+        )
         model.shutdown()
         if done.returncode or len(model.results) != len(calls) or not all(expected in each for each in model.results):
             sys.exit(f"{command} went wrong: {model.results}\n{done.stdout}{done.stderr}")

@@ -128,8 +128,8 @@ def serve() -> None:
 
 
 def main() -> None:
-    child = subprocess.Popen(["sleep", "600"], start_new_session=True)
-    log({"pids": [os.getpid(), child.pid]})
+    children = [subprocess.Popen(["sleep", "600"], start_new_session=apart).pid for apart in (False, True)]
+    log({"pids": [os.getpid(), *children]})
     if protocol == "mcp":
         write(b"Starting up...\n")
     if "stubborn" in traits:

@@ -43,7 +43,7 @@ pub(crate) struct Pipe {
 impl Pipe {
     /// Also gives the messages that it sends, which end when it does.
     pub async fn start(site: &Site, launch: Launch, framing: Framing) -> Result<(Self, mpsc::Receiver<Value>)> {
-        let launch = Launch { separate_stderr: true, piped_stdin: true, ..launch };
+        let launch = Launch { separate_stderr: true, piped_stdin: true, ends_its_group: true, ..launch };
         let Process { stdin, stdout, stderr: errors, mut exit } = (site.start)(launch).await?;
         let (stdin, errors) = stdin.zip(errors).context("it has no pipes")?;
         let ((outgoing, unsent), (incoming, messages)) = (mpsc::channel(MAX_UNSENT), mpsc::channel(16));

@@ -67,6 +67,8 @@ pub struct Launch {
     pub separate_stderr: bool,
     /// Whether standard input is a pipe, or empty.
     pub piped_stdin: bool,
+    /// Whether its exit ends the rest of its process group, which otherwise lives until pihost exits.
+    pub ends_its_group: bool,
     /// `None` runs it unconfined.
     pub cell: Option<Cell>,
 }

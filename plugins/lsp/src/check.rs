@@ -68,8 +68,7 @@ async fn compare(
 
     language.show(path, now)?;
     language.server.notify("textDocument/didSave", &about(path))?;
-    let is_done =
-        !language.state.with(|state| state.reports_progress && !is_tsserver(state)) || language.until_idle().await;
+    let is_done = !language.state.with(|state| state.reports_status) || language.until_idle().await;
     let (mut all, pushed) = gather(language).await?;
     merge(&mut all, pushed);
 
@@ -109,8 +108,14 @@ fn report(server: &str, mut lines: Vec<String>, is_done: bool) -> Option<String>
 }
 
 fn merge(errors: &mut Errors, more: Errors) {
-    for (file, problems) in more {
-        errors.entry(file).or_default().extend(problems);
+    for (file, mut problems) in more {
+        // A server and the compiler that it runs may each report one error, in their own words.
+        let known = errors.entry(file).or_default();
+        let is_known =
+            |new: &Problem| known.iter().any(|old| old.at == new.at && old.code.is_some() && old.code == new.code);
+        problems.truncate(MAX_COMPARED);
+        problems.retain(|problem| !is_known(problem));
+        known.extend(problems);
     }
     for problems in errors.values_mut() {
         problems.sort();

@@ -48,7 +48,8 @@ pub struct State {
     pub names_versions: bool,
     /// Whether it has refused to be asked for a file's errors.
     pub only_pushes: bool,
-    pub reports_progress: bool,
+    /// Whether it says when it is at rest, as one does that runs a compiler after each save.
+    pub reports_status: bool,
     /// The work that it has begun and not ended.
     busy: BTreeSet<String>,
     has_loaded: bool,
@@ -116,7 +117,7 @@ impl Language {
                 Some(is_quiescent) => (method.into(), is_quiescent),
                 None => (params["token"].to_string(), params["value"]["kind"] == "end"),
             };
-            state.reports_progress = true;
+            state.reports_status |= method == NOTIFICATIONS[2];
             _ = if is_over { state.busy.remove(&work) } else { state.busy.insert(work) };
         });
     }

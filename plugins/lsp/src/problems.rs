@@ -10,6 +10,7 @@ const MAX_MESSAGE_BYTES: usize = 500;
 pub struct Problem {
     pub at: Position,
     pub message: String,
+    pub code: Option<String>,
 }
 
 impl Problem {
@@ -30,10 +31,9 @@ impl Problem {
     fn new(at: Position, message: &Value, code: &Value) -> Self {
         let mut message = message.as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        if !code.is_null() {
-            message += &format!(" [{}]", code.to_string().trim_matches('"'));
-        }
-        Self { at, message }
+        let code = (!code.is_null()).then(|| code.to_string().trim_matches('"').to_owned());
+        message.extend(code.as_ref().map(|code| format!(" [{code}]")));
+        Self { at, message, code }
     }
 }
 
@@ -74,8 +74,11 @@ mod tests {
         let [before, after] = [before, after].map(|text| {
             let lines: Vec<_> = text.split(' ').collect();
             let faulty = lines.iter().enumerate().filter(|(_, line)| line.contains('?'));
-            let problem =
-                |(line, text): (usize, &&str)| Problem { at: Position { line, unit: 0 }, message: text[..1].into() };
+            let problem = |(line, text): (usize, &&str)| Problem {
+                at: Position { line, unit: 0 },
+                message: text[..1].into(),
+                code: None,
+            };
             (faulty.map(problem).collect::<Vec<_>>(), lines)
         });
         let [before, after] = [&before, &after].map(|(problems, lines)| Findings { problems, lines });

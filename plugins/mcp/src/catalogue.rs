@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pihost_sdk::servers::Standing;
 use pihost_sdk::time::{self, Duration};
-use pihost_sdk::{Context, Result, Shared, session, steer, task, tools};
+use pihost_sdk::{Context, Result, Shared, session, steer, task, tools, ui};
 
 use crate::exposure::{Exposure, are_few};
 use crate::source::Source;
@@ -104,7 +104,11 @@ impl Catalogue {
                 let _ = source.refresh_if_stale(self).await;
             }
         };
-        time::timeout(FIRST_WAIT, task::join_all(self.shown().map(prepare))).await;
+        if time::timeout(FIRST_WAIT, task::join_all(self.shown().map(prepare))).await.is_none() {
+            for source in self.shown().filter(|source| !source.state.with(|state| state.is_settled)) {
+                ui::warning(format!("The MCP server {} has not answered yet. Going on without it.", source.name()));
+            }
+        }
         self.state.update(|state| state.keeps_search |= state.active.iter().any(|name| name == search::TOOL));
         Ok(())
     }

@@ -6,9 +6,11 @@ import { checked, HostError } from "./errors.ts";
 import { stringify } from "./json.ts";
 import { type Abortable, listen, required, Stream, type Subscription, subscribe } from "./tasks.ts";
 
-export type { Protocol, Standing } from "pihost:plugin/servers@0.1.0";
+export type { Standing } from "pihost:plugin/servers@0.1.0";
 
-export type Server = Omit<host.Server, "settings"> & { protocol: host.Protocol; settings: unknown };
+export type Protocol = host.ServerProtocol;
+
+export type Server = Omit<host.Server, "settings"> & { protocol: Protocol; settings: unknown };
 export type Address = Pick<Server, "protocol" | "name">;
 export type Notification = Omit<host.Notification, "params"> & { params: unknown };
 
@@ -27,23 +29,23 @@ async function answer(start: () => Handle, options: RequestOptions): Promise<unk
 }
 
 /** Every server for that protocol, as it stands now. Listing them starts none. */
-export function configured(protocol: host.Protocol): Server[] {
+export function configured(protocol: Protocol): Server[] {
   const all = checked(host.configured)(protocol);
   return all.map((server) => ({ ...server, protocol, settings: JSON.parse(server.settings) }));
 }
 
 /** What is wrong with the files, and the entries that were left out. */
-export function problems(protocol: host.Protocol): string[] {
+export function problems(protocol: Protocol): string[] {
   return checked(host.problems)(protocol);
 }
 
 /** Calls `handler` when a server's standing or epoch changes. */
-export function watch(protocol: host.Protocol, handler: () => unknown): Subscription {
+export function watch(protocol: Protocol, handler: () => unknown): Subscription {
   return listen(checked(host.watch)(protocol), handler);
 }
 
 export function onNotification(
-  protocol: host.Protocol,
+  protocol: Protocol,
   methods: string[],
   handler: (notification: Notification) => unknown,
 ): Subscription {

@@ -102,7 +102,7 @@ fn heard_of(project: &Project, method: &str) -> Vec<Value> {
     heard(project).into_iter().filter(|message| message["method"] == method).collect()
 }
 
-/// Those of each scripted server that has started, and of the child that it left in a session of its own.
+/// Those of each scripted server that has started, of a child in its process group, and of one in a session of its own.
 fn pids(project: &Project) -> Vec<String> {
     heard(project).iter().filter_map(|entry| entry["pids"].as_array()).flatten().map(Value::to_string).collect()
 }

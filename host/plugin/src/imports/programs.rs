@@ -37,6 +37,7 @@ impl Host for State {
             cell: None,
             separate_stderr: true,
             piped_stdin: !input.is_empty(),
+            ends_its_group: false,
         };
         Ok(self.plugin.spawn(TaskKind::Awaited, |outbox| async move {
             let running = async { follow(outbox.plugin.agent.start_program(launch).await?, &input, &outbox).await };

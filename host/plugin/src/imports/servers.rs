@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::{Result, State, failed, label, needs, parse_json};
-use crate::bindings::wit::servers::{Host, Notification, Protocol, Reply, Server, Standing};
+use crate::bindings::wit::servers::{Host, Notification, Reply, Server, ServerProtocol as Protocol, Standing};
 use crate::bindings::wit::types::{Error, ErrorKind};
 use crate::manifest::ServerKind;
 use crate::plugin::{Handle, TaskKind};

@@ -127,7 +127,7 @@ impl Entry {
         let kind = fields.choice("type", &["stdio", "http", "streamable-http"])?;
         let transport = match (fields.url("url")?, fields.text("command")?, kind.as_deref()) {
             (Some(url), _, None | Some("http" | "streamable-http")) => {
-                Transport::Http(Remote::parse(url, &fields, source.starts_with(&dirs.agent))?.into())
+                Transport::Http(Remote::parse(url, &fields, source == dirs.agent.join(FILE))?.into())
             }
             (_, Some(command), None | Some("stdio")) if !command.trim().is_empty() => Transport::Stdio(Program {
                 command,

@@ -1,6 +1,6 @@
 //! The process that commands are started from.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
@@ -25,6 +25,8 @@ struct Helper {
     groups: Vec<Pid>,
     /// The temporary folder of commands that may not use the shared one.
     scratch: Option<tempfile::TempDir>,
+    /// Commands whose groups end with them.
+    leaders: HashSet<Pid>,
 }
 
 /// Serves the socket on standard input until it closes.
@@ -143,7 +145,9 @@ impl Helper {
         let child = child.map_err(|error| {
             io::Error::other(format!("cannot run {} in {}: {error}", launch.program, launch.cwd.display()))
         })?;
-        Ok(Pid::from_child(&child))
+        let pid = Pid::from_child(&child);
+        self.leaders.extend(launch.ends_its_group.then_some(pid));
+        Ok(pid)
     }
 
     fn scratch(&mut self) -> io::Result<&std::path::Path> {
@@ -153,6 +157,9 @@ impl Helper {
 
     fn reap(&mut self) {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            if self.leaders.remove(&pid) {
+                let _ = process::kill_process_group(pid, Signal::KILL);
+            }
             if let Some(channel) = self.running.remove(&pid) {
                 report(&channel, &Ok(status.exit_status().unwrap_or(128 + status.terminating_signal().unwrap_or(0))));
             }

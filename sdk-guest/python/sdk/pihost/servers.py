@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wit_world.imports import servers as host
-from wit_world.imports.servers import Protocol, Standing, problems
+from wit_world.imports.servers import ServerProtocol, Standing, problems
 
 from ._errors import HostError
 from ._tasks import Decorator, Stream, Subscription, subscribe
@@ -14,6 +14,7 @@ from ._values import dump
 
 __all__ = ["Protocol", "Server", "Standing", "configured", "on_notification", "problems", "watch"]
 
+Protocol = ServerProtocol
 type Progress = Callable[[Any], object]
 
 

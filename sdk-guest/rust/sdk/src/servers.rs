@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::events::{self, Handle, Operation, Subscription, no_payload};
 use crate::raw::servers::{self as host, Reply};
-pub use crate::raw::servers::{Protocol, Standing};
+pub use crate::raw::servers::{ServerProtocol as Protocol, Standing};
 use crate::{Context, Json, Result};
 
 /// A server, as it stood when it was listed.

@@ -200,8 +200,8 @@ fn the_command_shows_each_server_and_reconnects_one() {
     answer(&tui, "\r");
     tui.wait_for("echo: Does echo");
     tui.submit("/mcp reconnect good");
-    wait_until("it has started again", || pids(&project).len() == 4);
-    assert!(!is_alive(&pids(&project)[0]));
+    wait_until("it has started again", || pids(&project).len() == 6);
+    wait_until("the first is gone, with its group", || !pids(&project)[..2].iter().any(|pid| is_alive(pid)));
 }
 
 #[test]

@@ -29,6 +29,11 @@ fn serve_mcp(request: &Request) -> Reply {
             json!({"tools": (["whoami", "stall"].map(|name| json!({"name": name, "inputSchema": {"type": "object"}})))})
         }
         "tools/call" if request.body["params"]["name"] == "stall" => return Reply::events([]).hung(),
+        "tools/call" if request.body["params"]["arguments"]["flood"] == true => {
+            let note = json!({"jsonrpc": "2.0", "method": "notifications/resources/list_changed"});
+            return Reply::raw(200, format!("data: {note}\n\n").repeat(500_000))
+                .header("content-type", "text/event-stream");
+        }
         "tools/call" => json!({"content": [{"type": "text", "text": request.headers["authorization"]}]}),
         _ => return Reply::raw(if request.method == "POST" { 202 } else { 405 }, ""),
     };
@@ -191,4 +196,14 @@ fn a_call_that_hangs_times_out() {
     let (results, _) =
         play_mcp(&project, &[], &[("mcp__my_api__stall", json!({})), ("mcp__my_api__whoami", json!({}))]);
     assert_eq!(results, ["The MCP server my-api failed: it did not answer within 5 s", "Bearer [secret]"]);
+}
+
+#[test]
+fn a_flood_over_http_ends_that_connection_and_no_more() {
+    let project = Project::new();
+    let service = Service::start(&project);
+    service.configure(&project, json!({"auth": {"provider": "mock"}}));
+    let (results, _) =
+        play_mcp(&project, &[], &[true, false].map(|flood| ("mcp__my_api__whoami", json!({"flood": flood}))));
+    assert_eq!(results, ["The MCP server my-api failed: it flooded pihost with messages", "Bearer [secret]"]);
 }

@@ -58,7 +58,17 @@ fn an_mcp_server_that_fails_during_a_call_starts_again_for_the_next() {
             "echo {}",
         ]
     );
-    assert_eq!((heard_of(&project, "tools/call").len(), pids(&project).len()), (5, 10));
+    assert_eq!((heard_of(&project, "tools/call").len(), pids(&project).len()), (5, 15));
+    assert_none_is_left(&project);
+}
+
+#[test]
+fn a_server_that_never_answers_does_not_hold_up_the_prompt() {
+    let project = Project::new();
+    configure(&project, json!({"s": with(scripted(&project, &["mute"]), json!({"timeout": 3600}))}));
+    let (_, told) = play(&project, &mut project.command(&["-p", "go"]), &[]);
+    assert_has!(told, "The MCP server s has not answered yet");
+    assert_eq!(offered(&project), ["tool_search"]);
     assert_none_is_left(&project);
 }
 
@@ -85,13 +95,13 @@ fn a_server_that_will_not_leave_is_gone_after_pihost_quits_or_is_killed() {
     let project = Project::new();
     configure(&project, json!({"s": scripted(&project, &["stubborn"])}));
     play_mcp(&project, &[], &[]);
-    assert_eq!(pids(&project).len(), 2);
+    assert_eq!(pids(&project).len(), 3);
     assert_none_is_left(&project);
 
     project.server.script([call("mcp__s__hang", json!({}))]);
     let running = Running(project.spawn(&["-p", "/mcp", "go"]));
     wait_until("the call arrives", || !heard_of(&project, "tools/call").is_empty());
-    assert!(pids(&project)[2..].iter().all(|pid| is_alive(pid)));
+    assert!(pids(&project)[3..].iter().all(|pid| is_alive(pid)));
     drop(running);
     wait_until("all are gone", || !pids(&project).iter().any(|pid| is_alive(pid)));
 }
@@ -164,7 +174,7 @@ fn a_language_server_that_is_missing_crashes_or_floods_is_named_and_the_edit_sta
     assert_has!(notes[5], "it flooded pihost with messages");
     assert_eq!(told.matches("The gone language server did not start: it is not installed").count(), 1, "{told}");
     assert_has!(told, "out of cheese", "until you run /lsp restart zed");
-    assert_eq!((project.read("d.zz"), pids(&project).len()), ("flood".into(), 6));
+    assert_eq!((project.read("d.zz"), pids(&project).len()), ("flood".into(), 9));
     assert_none_is_left(&project);
 }
 

@@ -56,11 +56,10 @@ impl ToolLimit {
         Ok(limit)
     }
 
-    /// Patterns for the MCP tools that it may have and that are not there yet, since their server is still connecting.
+    /// Patterns for the MCP tools that it names, which may not be there yet if their server is still connecting.
     /// One that would let a denied tool in is left out.
     pub fn late_tools(&self) -> Vec<String> {
-        let all = if self.servers.is_empty() { vec![format!("{MCP_PREFIX}*")] } else { self.servers.clone() };
-        all.into_iter().filter(|name| !self.denies_part_of(name)).collect()
+        self.servers.iter().filter(|name| !self.denies_part_of(name)).cloned().collect()
     }
 
     pub fn denies_part_of(&self, pattern: &str) -> bool {
@@ -205,7 +204,7 @@ mod tests {
     #[test]
     fn naming_an_mcp_server_or_tool_leaves_out_the_others() {
         for (written, meant, late) in [
-            ("color: red", "read mcp__a_b__get mcp__a_b__drop mcp__c__get tool_search", "mcp__*"),
+            ("color: red", "read mcp__a_b__get mcp__a_b__drop mcp__c__get tool_search", ""),
             ("mcpServers: a-b", "read mcp__a_b__get mcp__a_b__drop", "mcp__a_b__*"),
             ("mcp-servers:\n  - c:\n      command: x\ntools: grep", "mcp__c__get", "mcp__c__*"),
             ("tools: read, mcp__c, mcp__a-b__get", "read mcp__a_b__get mcp__c__get", "mcp__c__* mcp__a_b__get"),

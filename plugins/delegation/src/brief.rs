@@ -29,7 +29,7 @@ pub(crate) fn is_read_only(agent: &Agent) -> bool {
 
 fn tools_within(limit: &ToolLimit, is_read_only: bool) -> Vec<String> {
     let all = tools::all();
-    let late = if limit.servers.is_empty() { Vec::new() } else { limit.late_tools() };
+    let late = limit.late_tools();
     let Some(named) = &limit.only else {
         // A dispatcher has switched its own built-in tools off, and its children still need them.
         let is_built_in = |name: &str| name == "bash" || READING_TOOLS.contains(&name) || WRITING_TOOLS.contains(&name);

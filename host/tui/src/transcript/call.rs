@@ -33,20 +33,26 @@ impl Call {
     }
 
     pub fn rows(&self, look: Look) -> Vec<Row> {
-        [self.title(look), self.body(look)].concat()
+        [self.title(look), self.body(look), self.notes(look)].concat()
     }
 
-    fn title(&self, Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
+    /// What plugins have added to the result of a change, whose body shows only the change.
+    fn notes(&self, look @ Look { pen, width, .. }: Look) -> Vec<Row> {
+        let is_change = ["edit", "write"].contains(&self.name.as_str());
+        let said = self.output.as_ref().filter(|output| is_change && !output.is_error).map(ToolOutput::text);
+        let Some((_, notes)) = said.as_ref().and_then(|said| said.split_once("\n\n")) else { return Vec::new() };
+        let rows: Vec<_> = notes.lines().flat_map(|line| wrap([pen.span("warning", line)], width)).collect();
+        shortened(rows, look)
+    }
+
+    fn title(&self, look @ Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
         let (name, subject) = describe_call(&self.name, &self.arguments);
         let took =
             self.duration_ms.filter(|ms| *ms >= 1000).map(|ms| pen.span("dim", format!("  {}", duration(ms / 1000))));
         let subject = with_controls_shown(if expanded { &subject } else { head(&subject, 16 * width) });
         let spans = [pen.fg("toolTitle").bold().span(format!("{name} ")), pen.span("accent", subject)];
-        let mut rows = wrap(spans.into_iter().chain(took), width);
-        if !expanded && rows.len() > PREVIEW_LINES {
-            rows.splice(PREVIEW_LINES - 1.., [clip([pen.span("dim", format!("… more ({})", pen.expand_key))], width)]);
-        }
-        rows
+        let rows = wrap(spans.into_iter().chain(took), width);
+        shortened(rows, look)
     }
 
     fn body(&self, Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
@@ -95,4 +101,11 @@ impl Call {
         }
         rows
     }
+}
+
+fn shortened(mut rows: Vec<Row>, Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
+    if !expanded && rows.len() > PREVIEW_LINES {
+        rows.splice(PREVIEW_LINES - 1.., [clip([pen.span("dim", format!("… more ({})", pen.expand_key))], width)]);
+    }
+    rows
 }

@@ -179,6 +179,19 @@ fn a_language_server_that_is_missing_crashes_or_floods_is_named_and_the_edit_sta
 }
 
 #[test]
+fn the_user_sees_the_new_errors_and_the_servers_state() {
+    let project = checking(&[], AMPLE.into());
+    project.server.script([call("write", json!({"path": "a.zz", "content": "wrong"})), say("Written")]);
+    let tui = crate::guests::ready(project.command(&["--approve", "--plugin", "lsp"]));
+    tui.submit("go");
+    assert_has!(tui.wait_for("Written"), "a.zz:1:1: That is wrong");
+    tui.submit("/lsp");
+    tui.wait_for("zed (.zz): running");
+    tui.submit("/lsp restart zed");
+    wait_until("it is gone", || !is_alive(&pids(&project)[0]));
+}
+
+#[test]
 fn a_language_server_that_hangs_is_given_up() {
     let project = checking(&["mute", "stubborn"], 0.3);
     let (results, _) = write_each(&project, &["--approve"], &["1", "2", "3", "4"].map(|content| ("a.zz", content)));

@@ -232,7 +232,8 @@ mod tests {
             assert!(error.contains(line), "{written}: {error}");
         }
         for (text, line) in [("# Title\n---\ntools: read\n---\n", "line 3"), ("---\ntools: read\nBody", "line 1")] {
-            let error = Document::parse(text).and_then(|document| ToolLimit::read(&document)).unwrap_err().message;
+            let limit = Document::parse(text).map_err(Into::into).and_then(|document| ToolLimit::read(&document));
+            let error = limit.unwrap_err().message;
             assert!(error.contains(line), "{text}: {error}");
         }
     }

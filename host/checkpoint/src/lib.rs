@@ -8,6 +8,7 @@
 mod ignores;
 mod listing;
 mod merge;
+mod moves;
 mod objects;
 mod recorder;
 mod restore;

@@ -88,6 +88,7 @@ impl<'a> Copier<'a> {
     /// `None` for a pipe, a socket or a device, or if it cannot be looked at.
     pub fn version_of(&self, path: &Path) -> Option<Version> {
         match rustix::fs::lstat(path).map(|stat| Stamp::of(&stat)) {
+            Ok(_) if is_other_spelling(path) => Some(Version::Absent),
             Ok(stamp) if stamp.kind() == FileType::Directory => Some(Version::Folder),
             Ok(stamp) => self.copy(path, stamp),
             Err(error) => {
@@ -116,6 +117,15 @@ impl<'a> Copier<'a> {
         let bytes = if stamp.kind() == FileType::Symlink { read_link(path) } else { read_file(path) };
         bytes.and_then(|bytes| self.store.keep(&bytes)).map(Content::Stored).map_err(|_| Omission::Unreadable)
     }
+}
+
+/// On a disk that ignores case, whether `path` only reaches an entry whose name is spelt differently.
+pub(crate) fn is_other_spelling(path: &Path) -> bool {
+    let Some((folder, name)) = path.parent().zip(path.file_name().and_then(OsStr::to_str)) else { return false };
+    let has_twin = [name.to_lowercase(), name.to_uppercase()]
+        .iter()
+        .any(|other| other != name && folder.join(other).symlink_metadata().is_ok());
+    has_twin && fs::read_dir(folder).is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() != name))
 }
 
 pub(crate) fn read_link(path: &Path) -> io::Result<Vec<u8>> {

@@ -4,17 +4,22 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use pihost_workspace::git::Repository;
-use pihost_workspace::{Confinement, DoubtKind, Effects, Exemption, Patterns, Places};
+use pihost_workspace::{Action, Confinement, DoubtKind, Effects, Exemption, Patterns, Places};
 
 use crate::ignores::RULES_FILE;
 use crate::listing::{Copier, Look};
+use crate::moves::spare_arrivals;
 use crate::store::Store;
 use crate::tree::Tree;
 use crate::version::{Change, Content, Omission, Version};
+
+/// How far the clock that stamps files can lag.
+const CLOCK_LAG: Duration = Duration::from_millis(20);
 
 pub struct Recorder {
     pub store: Store,
@@ -33,6 +38,10 @@ pub struct Recorder {
 struct State {
     turn: String,
     tree: Option<Tree>,
+    /// When the first call that has yet to be recorded began.
+    since: Option<SystemTime>,
+    /// Whether the tree's copies have been checked in this turn.
+    is_renewed: bool,
     /// The tree is too large to follow.
     has_given_up: bool,
     /// Whether a change in the tree since it was last refreshed is the turn's.
@@ -80,18 +89,20 @@ impl Recorder {
     pub fn reach(&self, effects: &Effects, is_opaque: bool) -> Option<Reach> {
         let root = self.repository.as_ref().map_or(&self.cwd, |repository| &repository.root);
         let changed = || effects.paths.iter().filter(|access| access.changes_a_file());
-        let is_kept = |path: &Path| {
-            // A command's logs and scratch files elsewhere are not the turn's work.
-            (effects.commands.is_empty() || path.starts_with(root))
+        let is_kept = |path: &Path, action: Action| {
+            // A command's logs and scratch files elsewhere are not the turn's work, but what it takes from there is.
+            (effects.commands.is_empty() || path.starts_with(root) || action == Action::Delete)
                 && !path.iter().any(|part| part == ".git")
                 && !self.excluded.iter().any(|folder| path.starts_with(folder) && !root.starts_with(folder))
         };
-        let named: Vec<_> = changed().map(|access| access.path.clone()).filter(|path| is_kept(path)).collect();
+        let named: Vec<_> =
+            changed().filter(|access| is_kept(&access.path, access.action)).map(|access| access.path.clone()).collect();
         let is_open = is_opaque
             || effects.doubts.iter().any(|doubt| doubt.kind != DoubtKind::Read)
             // A script's paths can be approximate, as with `log.$$`.
             || !effects.commands.is_empty() && !named.is_empty()
             || changed().any(|access| access.recursive || access.is_directory)
+            || effects.commands.iter().flat_map(|command| &command.words).any(|word| word.starts_with("--output"))
             || !effects.commands.iter().all(|command| self.harmless.names(&command.words));
         (is_open || !named.is_empty()).then(|| Reach { named, is_open, running: None })
     }
@@ -99,7 +110,9 @@ impl Recorder {
     pub fn before(&self, turn: &str, reach: &mut Reach) -> Result<()> {
         let (state, copier) = (&mut *self.state.lock(), self.copier());
         let earlier = if state.turn == turn { Ok(()) } else { self.collect(state) };
+        state.is_renewed &= state.turn == turn;
         state.turn = turn.into();
+        state.since.get_or_insert_with(SystemTime::now);
         self.running.fetch_add(1, Ordering::Relaxed);
         reach.running = Some(self.running.clone());
 
@@ -115,6 +128,9 @@ impl Recorder {
             }
         }
         if reach.is_open && !state.is_armed {
+            if !std::mem::replace(&mut state.is_renewed, true) {
+                state.tree.take_if(|tree| !tree.renew_copies(&self.store));
+            }
             self.catch_up(state)?;
             state.is_armed = true;
         }
@@ -167,7 +183,11 @@ impl Recorder {
         for (path, (before, is_earliest)) in named {
             let Some(after) = copier.version_of(&path) else { continue };
             state.named.extend(is_busy.then(|| (path.clone(), (after, true))));
-            if is_earliest || !changes.contains_key(&path) {
+            // The tree knows better what a folder was, and nothing of a file that it does not follow.
+            let is_better = |found: &Change| {
+                before != Version::Folder && (is_earliest || found.before == Version::unsaved(Omission::Ignored))
+            };
+            if changes.get(&path).is_none_or(is_better) {
                 changes.insert(path.clone(), Change { path, before, after });
             }
         }
@@ -177,7 +197,10 @@ impl Recorder {
             state.is_armed = true;
         }
         let changes = changes.into_values().filter(|change| change.before != change.after);
-        let changes: Vec<_> = changes.map(|change| self.for_journal(change)).collect();
+        let mut changes: Vec<_> = changes.map(|change| self.for_journal(change)).collect();
+        if let Some(since) = std::mem::replace(&mut state.since, is_busy.then(SystemTime::now)) {
+            spare_arrivals(&mut changes, since - CLOCK_LAG);
+        }
         if !changes.is_empty() {
             self.store.append(&state.turn, &changes).context("cannot write the journal")?;
         }

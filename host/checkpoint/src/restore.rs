@@ -12,7 +12,7 @@ use anyhow::Result;
 use pihost_workspace::{read_regular, real_path, write_in_place};
 use similar::{ChangeTag, TextDiff};
 
-use crate::listing::{MAX_FILE_BYTES, read_link};
+use crate::listing::{MAX_FILE_BYTES, is_other_spelling, read_link};
 use crate::merge::{PATIENCE, merge};
 use crate::objects::Objects;
 use crate::recorder::Recorder;
@@ -169,7 +169,7 @@ fn is_behind_link(path: &Path) -> bool {
 
 fn held_at(path: &Path) -> io::Result<Held> {
     Ok(match path.symlink_metadata() {
-        _ if is_behind_link(path) => Held::Nothing,
+        _ if is_behind_link(path) || is_other_spelling(path) => Held::Nothing,
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Held::Nothing,
         Ok(entry) if entry.is_dir() => Held::Folder,
         Ok(entry) if entry.is_symlink() => Held::Link(read_link(path)?),

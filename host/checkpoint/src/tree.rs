@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use pihost_workspace::watch::{Interest, Watcher};
 
 use crate::listing::{Entry, Look, find};
-use crate::version::{Change, Version};
+use crate::store::Store;
+use crate::version::{Change, Content, Omission, Version};
 
 const MAX_ENTRIES: usize = 1_000_000;
 /// Fewer files or folders than this are quickly looked at again, and not worth watching.
@@ -47,6 +48,15 @@ impl Tree {
     /// Whether [`Self::refresh`] can be afforded around every call.
     pub fn is_quick(&self) -> bool {
         self.unwatched.len() < FEW
+    }
+
+    /// Makes its copies the last to be swept. False if one has gone, or could not be made and is worth another try.
+    pub fn renew_copies(&self, store: &Store) -> bool {
+        self.folders.values().flatten().filter_map(|entry| entry.version?.content()).all(|content| match content {
+            Content::Stored(digest) => store.renew(digest),
+            Content::Unsaved { why, .. } => !matches!(why, Omission::TooMany | Omission::Unreadable),
+            Content::Git { .. } => true,
+        })
     }
 
     pub fn follows(&self, path: &Path) -> bool {
@@ -139,8 +149,9 @@ impl Tree {
         self.folders.extend(new.iter().map(|folder| (folder.into(), Vec::new())));
         if let Some(changes) = changes {
             let gone = old.iter().filter(|entry| find(&entries, &entry.name).is_none());
-            for Entry { name, .. } in entries.iter().chain(gone) {
-                let (before, after) = (version(&old, name), version(&entries, name));
+            let present = entries.iter().map(|entry| (&entry.name, version(&old, &entry.name)));
+            for (name, before) in present.chain(gone.map(|entry| (&entry.name, lost(entry)))) {
+                let after = version(&entries, name);
                 if before != after {
                     let path = folder.join(&**name);
                     self.forget(&path, before, changes);
@@ -159,13 +170,18 @@ impl Tree {
             let entries = self.folders.remove(folder.as_os_str()).unwrap_or_default();
             self.unwatched.remove(&folder);
             self.entry_count -= entries.len();
-            changes.extend(entries.into_iter().filter_map(|Entry { name, version, .. }| {
-                Some(Change { path: folder.join(&*name), before: version?, after: Version::Absent })
-            }));
+            let gone =
+                |entry: &Entry| Change { path: folder.join(&*entry.name), before: lost(entry), after: Version::Absent };
+            changes.extend(entries.iter().map(gone));
         }
     }
 }
 
 fn version(entries: &[Entry], name: &OsStr) -> Version {
     find(entries, name).and_then(|entry| entry.version).unwrap_or(Version::Absent)
+}
+
+/// What an entry that has gone was. One that was not followed cannot be brought back, which the user must be told.
+fn lost(entry: &Entry) -> Version {
+    entry.version.unwrap_or(Version::unsaved(Omission::Ignored))
 }

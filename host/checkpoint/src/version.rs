@@ -39,6 +39,22 @@ pub(crate) enum Omission {
     TooLarge,
     TooMany,
     Unreadable,
+    Ignored,
+    Moved,
+}
+
+impl Version {
+    /// Stands for something of which nothing is known.
+    pub fn unsaved(why: Omission) -> Self {
+        Self::File { mode: 0, content: Content::Unsaved { why, changed: 0 } }
+    }
+
+    pub fn content(self) -> Option<Content> {
+        match self {
+            Self::File { content, .. } | Self::Link(content) => Some(content),
+            Self::Absent | Self::Folder => None,
+        }
+    }
 }
 
 impl Omission {
@@ -47,13 +63,15 @@ impl Omission {
             Self::Hidden => "a guard hides it, so no copy is kept",
             Self::TooLarge => "it is too large to keep a copy of",
             Self::TooMany => "too much had changed to keep a copy of it all",
+            Self::Ignored => "it has gone, and no copy is kept of what git ignores or of another repository",
+            Self::Moved => "it was moved here from where no copy is kept, so it may be the only one",
             Self::Unreadable => "it could not be copied",
         }
     }
 }
 
 /// A hash of up to 32 bytes. It is inline, since a tree holds one for every file.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
 #[serde(into = "String", try_from = "String")]
 pub(crate) struct Digest([u8; 32], u8);
 

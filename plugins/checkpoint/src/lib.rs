@@ -13,7 +13,7 @@ pihost_sdk::plugin!(init);
 
 const ENTRY: &str = "undone";
 /// These change no file, but by a redirection or an option that the host's shell analysis reports.
-const HARMLESS: &str = "ls cat head tail wc grep egrep rg find sed sort uniq cut tr nl diff cmp stat file du df tree jq echo \
+const HARMLESS: &str = "ls cat head tail wc grep egrep rg cut tr nl diff cmp stat du df jq echo \
                         printf pwd cd true false test [ which type date sleep basename dirname realpath ps uname whoami";
 const HARMLESS_GIT: &str = "status log diff show blame grep ls-files rev-parse branch";
 
@@ -24,12 +24,18 @@ struct Undone {
     turns: Vec<Step>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 struct Step {
     id: String,
     prompt: String,
     /// Where the conversation was, if it was moved too.
     left: Option<String>,
+    /// Whether some of its files were left.
+    #[serde(default)]
+    is_partial: bool,
+    /// The turn that was next in line. If another is, work has gone on since.
+    #[serde(default)]
+    next: Option<String>,
 }
 
 impl Undone {
@@ -65,7 +71,38 @@ fn init() -> Result {
     Ok(())
 }
 
+fn next_in_line() -> Result<Option<String>> {
+    Ok(checkpoints::turns()?.into_iter().find(|turn| !turn.is_undone).map(|turn| turn.id))
+}
+
+fn leaves_any(files: &[File]) -> bool {
+    files.iter().any(|file| file.effect == Effect::Leave)
+}
+
+/// Finishes the last undo, if it left files that can now be restored. Gives whether there were any.
+async fn retry(extent: Option<Extent>) -> Result<bool> {
+    let (mut undone, next, direction) = (Undone::load()?, next_in_line()?, Direction::Undo);
+    let Some(step) = undone.turns.last_mut().filter(|step| step.is_partial && step.next == next) else {
+        return Ok(false);
+    };
+    let files = checkpoints::preview(&step.id, direction).await.unwrap_or_default();
+    if files.iter().all(|file| file.effect == Effect::Leave) {
+        return Ok(false);
+    }
+    let preview = Preview { direction, prompt: &step.prompt, files, can_move: false, later_prompts: 0 };
+    if preview.settle(extent).await?.is_some() {
+        let files = checkpoints::restore(&step.id, direction).await?;
+        step.is_partial = leaves_any(&files);
+        conclude(direction, &files, None).await?;
+        undone.save()?;
+    }
+    Ok(true)
+}
+
 async fn undo(extent: Option<Extent>) -> Result {
+    if retry(extent).await? {
+        return Ok(());
+    }
     for turn in checkpoints::turns()?.into_iter().filter(|turn| !turn.is_undone) {
         let files = checkpoints::preview(&turn.id, Direction::Undo).await?;
         if files.is_empty() {
@@ -78,7 +115,8 @@ async fn undo(extent: Option<Extent>) -> Result {
         let (mut undone, position) = (Undone::load()?, session::position());
         let files = checkpoints::restore(&turn.id, direction).await?;
         let has_moved = conclude(direction, &files, Some(&*turn.entry).filter(|_| extent == Extent::All)).await?;
-        undone.turns.push(Step { id: turn.id, prompt: turn.prompt, left: position.filter(|_| has_moved) });
+        let (left, is_partial) = (position.filter(|_| has_moved), leaves_any(&files));
+        undone.turns.push(Step { id: turn.id, prompt: turn.prompt, left, is_partial, next: next_in_line()? });
         return undone.save();
     }
     ui::info("There is nothing to undo.");
@@ -89,7 +127,8 @@ async fn redo(extent: Option<Extent>) -> Result {
     let mut undone = Undone::load()?;
     // After /tree, a turn that was undone on another branch is on this one.
     let on_branch = checkpoints::turns()?.into_iter().take_while(|turn| turn.is_undone).last();
-    let Some(step) = undone.turns.pop().or(on_branch.map(|turn| Step { id: turn.id, prompt: turn.prompt, left: None }))
+    let Some(step) =
+        undone.turns.pop().or(on_branch.map(|turn| Step { id: turn.id, prompt: turn.prompt, ..Step::default() }))
     else {
         ui::info("There is nothing to redo.");
         return Ok(());

@@ -247,3 +247,60 @@ fn the_store_stays_within_its_limit_and_says_what_it_has_dropped() {
     project.server.script([bash("head -c 300000 /dev/urandom > large"), say("done")]);
     assert_has!(limited(&["go", "/undo files"]), "leave   large: too much had changed");
 }
+
+#[test]
+fn the_only_copy_of_a_moved_file_is_never_removed() {
+    let project = repository_with(&["app/main"]);
+    project.sh("printf '/app/data\\nout\\n' > .gitignore; mkdir app/data out; echo own | tee app/data/db out/a ~/logo > ~/other");
+    settle_index(&project);
+    let made = std::time::Instant::now();
+    wait_until("the files are older than a tick of the clock", || made.elapsed().as_millis() > 50);
+    turn(&project, "go", [unseen(&project, "mv app web; mv out results; mv ~/other .")]);
+    assert_has!(command(&project, "/undo files"), "leave   web/data/db: it was moved here", "leave   out: it has gone");
+    assert_eq!(
+        ["web/data/db", "results/a", "other", "app/main"].map(|name| project.read(name)),
+        ["own\n", "own\n", "own\n", "old\n"]
+    );
+    assert!(!project.path("web/main").exists());
+
+    turn(&project, "again", [bash("mv ~/logo .")]);
+    command(&project, "/undo files");
+    assert_eq!((project.read("~/logo").as_str(), project.path("logo").exists()), ("own\n", false));
+}
+
+#[test]
+fn a_turn_that_cannot_be_undone_does_not_pass_the_undo_on_to_the_one_before() {
+    let project = repository_with(&["a", "b"]);
+    project.sh("echo out > .gitignore; mkdir out; echo x > out/a");
+    turn(&project, "First", [write("a", "1")]);
+    turn(&project, "Second", [write("b", "2")]);
+    turn(&project, "Third", [bash("rm -rf out")]);
+    assert_has!(command(&project, "/undo files"), "Third", "leave   out: it has gone");
+    project.write("b", "mine");
+    assert_has!(command(&project, "/undo files"), "Second", "leave   b");
+    project.write("b", "2");
+    assert_has!(command(&project, "/undo files"), "Second");
+    assert_eq!([project.read("a"), project.read("b")], ["1", "old\n"]);
+}
+
+#[test]
+fn commands_that_usually_only_look_are_undone_when_they_write() {
+    let project = repository_with(&["a", "b"]);
+    for script in ["uniq /dev/null b", "sed -n 'w b' /dev/null", "git log --output=b", "find a -fprint b"] {
+        turn(&project, "go", [bash(script)]);
+        assert_ne!(project.read("b"), "old\n", "{script}");
+        command(&project, "/undo files");
+        assert_eq!(project.read("b"), "old\n", "{script}");
+    }
+}
+
+#[test]
+fn copies_are_made_again_if_the_store_is_emptied_between_turns() {
+    let project = repository_with(&[]);
+    project.write("notes", "mine");
+    let store = project.path(STORE);
+    let emptied = say("done").after(move || fs::remove_dir_all(&store).unwrap());
+    project.server.script([unseen(&project, "sleep 0.1"), emptied, unseen(&project, "echo x > notes"), say("done")]);
+    project.run(&["-p", "First", "Second", "/undo files"]).ok();
+    assert_eq!(project.read("notes"), "mine");
+}

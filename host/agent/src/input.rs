@@ -223,8 +223,10 @@ impl Agent {
     pub(crate) fn take_next(&self, delivery: Delivery) -> Vec<Message> {
         let (quiet, next) = {
             let State { queues, turn, .. } = &mut *self.state.lock();
-            let is_due = |message: &Message| turn.is_none() || !matches!(message, Message::User(_));
-            let (quiet, queue) = (std::mem::take(&mut queues.quiet), queues.of(delivery));
+            // A private turn hears only more messages of the kind that began it.
+            let is_due = |message: &Message| turn.as_ref().is_none_or(|turn| turn.admits(message));
+            let quiet = if turn.is_some() { VecDeque::new() } else { std::mem::take(&mut queues.quiet) };
+            let queue = queues.of(delivery);
             (quiet, queue.iter().position(is_due).and_then(|at| queue.remove(at)))
         };
         if next.is_some() {

@@ -13,6 +13,17 @@ use crate::input::Claim;
 /// The agent is in such a turn. The user's messages wait until it has ended.
 pub(crate) struct PrivateTurn {
     pub tools: Option<Vec<String>>,
+    kind: Option<String>,
+}
+
+fn kind_of(message: &Message) -> Option<&str> {
+    if let Message::Custom(custom) = message { Some(&custom.custom_type) } else { None }
+}
+
+impl PrivateTurn {
+    pub fn admits(&self, message: &Message) -> bool {
+        self.kind.is_some() && self.kind.as_deref() == kind_of(message)
+    }
 }
 
 /// While it is held, one turn at a time may run beside the agent.
@@ -97,7 +108,8 @@ impl Agent {
         let running = tokio::spawn(async move {
             {
                 let mut state = agent.state.lock();
-                (state.queues.opening, state.turn) = (Some(message), Some(PrivateTurn { tools }));
+                state.turn = Some(PrivateTurn { tools, kind: kind_of(&message).map(Into::into) });
+                state.queues.opening = Some(message);
             }
             let outcome = agent.run_claimed(&mut claim).await;
             agent.state.lock().turn = None;

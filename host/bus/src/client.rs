@@ -27,6 +27,8 @@ use crate::settings::{TOKEN_VARIABLE, USUAL_POOL, variable};
 const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
 /// Three of the comments that a hub sends on an idle stream.
 const SILENCE: Duration = Duration::from_secs(45);
+/// The mark of a prompt whose peer has left a hub that will not say so.
+const DESERTED: u64 = u64::MAX;
 const QUICKEST_HEARTBEAT: Duration = Duration::from_millis(500);
 
 pub(crate) struct HubLink {
@@ -191,6 +193,15 @@ impl HubLink {
             b"server_shutdown" if variable("PI_COMS_NET_EXIT_ON_SERVER_SHUTDOWN").is_none_or(|exits| exits != "0") => {
                 self.desk.tell(Event::Dismissed)
             }
+            b"agent_left" => {
+                self.desk.pool_changed.notify_one();
+                let news: Value = from_json(data)?;
+                if news["reason"] != "connection_closed" && !self.is_pihost.load(Ordering::Relaxed) {
+                    let owed =
+                        self.desk.unsettled().into_iter().filter(|sent| news["session_id"] == sent.receipt.peer_id);
+                    owed.for_each(|sent| self.desk.set_mark(&sent.receipt.id, DESERTED));
+                }
+            }
             _ if event.starts_with(b"agent_") => self.desk.pool_changed.notify_one(),
             _ => {}
         }
@@ -222,7 +233,12 @@ impl Link for HubLink {
         *self.address.lock() = Some(address.clone());
         let mut registration = json!(card);
         registration["instance"] = self.desk.identity.instance.clone().into();
-        let welcome = self.post(&["agents", "register"], registration).await?;
+        let welcome = self.post(&["agents", "register"], registration).await;
+        // After a crash, the announced pid may have become another program's.
+        if matches!(welcome, Err(Failure::Unreachable(_))) && self.starts_hub && self.around.server.is_none() {
+            self.start_hub(&card.project).context("cannot start a hub")?;
+        }
+        let welcome = welcome?;
         self.is_pihost.store(welcome["pihost"] == true, Ordering::Relaxed);
         let name = Card::deserialize(&welcome["agent"]).context("the server is not a coms-net hub")?.name;
         let period = welcome["heartbeat_interval_ms"].as_u64().filter(|period| *period >= 10);
@@ -271,6 +287,7 @@ impl Link for HubLink {
                     Failure::Cut(_) if !is_pihost => {
                         Unsent::Refused(anyhow!("{failure}. The prompt may or may not run"))
                     }
+                    Failure::Cut(_) => Unsent::Unconfirmed(failure.into()),
                     _ => Unsent::Interrupted(failure.into()),
                 });
             }
@@ -310,12 +327,16 @@ impl Link for HubLink {
             Ok(view) if view["status"] == "complete" || view["status"] == "error" => {
                 Ok(Some(Reply::deserialize(&view)?.into()))
             }
+            Ok(_) if *mark == DESERTED => Ok(Some(Err(format!("{} left before it answered", receipt.peer_name)))),
             Ok(_) => {
                 self.desk.set_mark(&receipt.id, connection);
                 Ok(None)
             }
             Err(Failure::Refused { code, .. }) if code == "message_not_found" => {
                 Ok(Some(Err("the hub no longer has this prompt: it expired, or was lost in a restart".into())))
+            }
+            Err(Failure::Refused { code, .. }) if code == "not_sender" || code == "not_owner" => {
+                Ok(Some(Err("it was sent under another name, whose holder gets the reply".into())))
             }
             Err(failure) => Err(failure.into()),
         }

@@ -188,7 +188,7 @@ impl Desk {
         } else if inbound.letter.size() > MAX_TEXT_BYTES {
             Reception::Refused("the prompt is larger than 1 MiB")
         } else {
-            books.inbox.insert(inbound.msg_id.clone(), inbound.clone());
+            books.inbox.insert(inbound.msg_id.clone(), Inbound { arrived: Some(Instant::now()), ..inbound.clone() });
             self.tell(Event::Inbound(inbound.clone()));
             Reception::Taken
         }

@@ -100,7 +100,16 @@ pub(crate) fn new_token() -> io::Result<String> {
 pub(crate) fn new_id() -> String {
     let random = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
     let bits = u128::from(pihost_model::now_ms()) << 80 | u128::from(random) << 16 | u128::from(fastrand::u16(..));
+    ulid(bits)
+}
+
+fn ulid(bits: u128) -> String {
     (0..26).rev().map(|at| char::from(CROCKFORD[(bits >> (5 * at)) as usize % 32])).collect()
+}
+
+/// For an id from [`new_id`].
+pub(crate) fn is_made_before(id: &str, moment: jiff::Timestamp) -> bool {
+    *id < *ulid((moment.as_millisecond().max(0) as u128) << 80)
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

@@ -19,4 +19,4 @@ mod sockets;
 pub use member::{Joining, Member, Surroundings, Transport};
 pub use message::{Answer, Event, Inbound, Letter, Presence, Receipt};
 pub use peer::{Card, Health};
-pub use settings::TOKEN_VARIABLE;
+pub use settings::secret_variables;

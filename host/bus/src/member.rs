@@ -20,7 +20,7 @@ use crate::identity::{Identity, new_id};
 use crate::message::{Answer, Event, Inbound, Letter, MAX_TEXT_BYTES, Receipt};
 use crate::nats::NatsLink;
 use crate::peer::{Card, Health, check_name, color_of, is_color, one_line, timestamp};
-use crate::settings::{Limits, TOKEN_VARIABLE, USUAL_POOL, socket_root, variable};
+use crate::settings::{Limits, SERVER_VARIABLE, TOKEN_VARIABLE, USUAL_POOL, socket_root, variable};
 use crate::sockets::SocketLink;
 
 /// How long a call waits for a connection, ours or the other peer's, to come back.
@@ -54,8 +54,10 @@ pub(crate) trait Link: Send + Sync {
 pub(crate) enum Unsent {
     /// No such peer is there. With `true`, it may be reconnecting.
     Absent(bool),
-    /// Sending again under the same id cannot make it run twice.
+    /// It has not gone, and could at another try.
     Interrupted(anyhow::Error),
+    /// It may have gone. Sending again under the same id cannot make it run twice.
+    Unconfirmed(anyhow::Error),
     Refused(anyhow::Error),
 }
 
@@ -110,7 +112,7 @@ impl Member {
         if let Some(color) = color.as_ref().filter(|color| !is_color(color)) {
             bail!("{color:?} is not a colour: write it as #RRGGBB");
         }
-        around.server = around.server.or_else(|| variable("PI_COMS_NET_SERVER_URL")).filter(|_| is_networked);
+        around.server = around.server.or_else(|| variable(SERVER_VARIABLE)).filter(|_| is_networked);
         around.token = around.token.or_else(|| variable(TOKEN_VARIABLE));
 
         // A server learns the key, so it must be of no use at any other.
@@ -182,23 +184,30 @@ impl Member {
             jsonschema::validator_for(schema).map_err(|error| anyhow!("the response schema is invalid: {error}"))?;
         }
         let (id, started, mut pause, _sending) = (new_id(), Instant::now(), Backoff::default(), self.desk.sending());
-        loop {
-            self.connected().await?;
-            ensure!(
-                ![&self.desk.card().name, &own.session_id].iter().any(|own| *own == target),
-                "{target} is this agent itself"
-            );
-            match self.link.send(&id, target, letter).await {
+        let mut may_have_gone = false;
+        let problem = loop {
+            let names_itself = [&self.desk.card().name, &own.session_id].iter().any(|own| *own == target);
+            let sending = match self.connected().await {
+                Ok(()) if names_itself => bail!("{target} is this agent itself"),
+                Ok(()) => self.link.send(&id, target, letter).await,
+                Err(error) if may_have_gone => Err(Unsent::Interrupted(error)),
+                Err(error) => return Err(error),
+            };
+            may_have_gone |= matches!(sending, Err(Unsent::Unconfirmed(_)));
+            match sending {
                 Ok((receipt, mark)) => {
                     self.desk.expect(receipt.clone(), mark);
                     return Ok(receipt);
                 }
-                Err(Unsent::Absent(true)) if started.elapsed() < PATIENCE => pause.wait().await,
-                Err(Unsent::Interrupted(_)) if started.elapsed() < 5 * PATIENCE => pause.wait().await,
-                Err(Unsent::Absent(_)) => return Err(self.absence(target).await),
-                Err(Unsent::Interrupted(error) | Unsent::Refused(error)) => return Err(error),
+                Err(Unsent::Absent(true)) if started.elapsed() < PATIENCE => {}
+                Err(Unsent::Interrupted(_) | Unsent::Unconfirmed(_)) if started.elapsed() < 5 * PATIENCE => {}
+                Err(Unsent::Absent(_)) if may_have_gone => break anyhow!("{target} has gone"),
+                Err(Unsent::Absent(_)) => break self.absence(target).await,
+                Err(Unsent::Interrupted(error) | Unsent::Unconfirmed(error) | Unsent::Refused(error)) => break error,
             }
-        }
+            pause.wait().await;
+        };
+        Err(if may_have_gone { anyhow!("{problem:#}. The prompt may or may not run") } else { problem })
     }
 
     async fn absence(&self, target: &str) -> anyhow::Error {
@@ -213,7 +222,9 @@ impl Member {
     /// Whether to act on an inbound prompt.
     pub async fn accept(&self, id: &str) -> bool {
         let Some(inbound) = self.desk.inbound(id) else { return false };
-        let is_ours = persist(self.desk.limits.lifetime, || self.link.claim(&inbound)).await == Some(true);
+        // Past that, its asker has been told that it timed out.
+        let left = self.desk.limits.lifetime.saturating_sub(inbound.arrived.map_or(Duration::ZERO, |at| at.elapsed()));
+        let is_ours = persist(left, || self.link.claim(&inbound)).await == Some(true);
         if !is_ours {
             self.desk.close(id);
         }

@@ -62,6 +62,8 @@ pub struct Inbound {
     /// The sender's socket, or the subject on which NATS takes an acknowledgement.
     #[serde(skip)]
     pub(crate) return_path: String,
+    #[serde(skip)]
+    pub(crate) arrived: Option<std::time::Instant>,
 }
 
 /// A reply, or why there will be none.

@@ -76,14 +76,15 @@ impl NatsLink {
     }
 
     async fn connect(&self) -> Result<(Client, Streams)> {
+        let decoded = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
         let mut options = ConnectOptions::new().name("pihost").ping_interval(Duration::from_secs(10));
         options = options.require_tls(self.servers.iter().any(ServerAddr::tls_required));
         options = match (variable("NATS_CREDS"), self.servers[0].username(), self.servers[0].password(), &self.token) {
             (Some(path), ..) => {
                 options.credentials_file(&path).await.with_context(|| format!("cannot use NATS_CREDS, {path}"))?
             }
-            (_, Some(user), Some(password), _) => options.user_and_password(user.into(), password.into()),
-            (_, Some(token), None, _) => options.token(token.into()),
+            (_, Some(user), Some(password), _) => options.user_and_password(decoded(user), decoded(password)),
+            (_, Some(token), None, _) => options.token(decoded(token)),
             (.., Some(token)) => options.token(token.clone()),
             _ => options,
         };
@@ -122,7 +123,7 @@ impl NatsLink {
     }
 
     async fn health(&self, streams: &Streams, session: &str) -> Result<Health> {
-        let request = Request::new().timeout(Some(REQUEST_PATIENCE));
+        let request = Request::new().timeout(Some(2 * REQUEST_PATIENCE));
         Ok(match self.connection()?.0.send_request(streams.doorbell(session), request).await {
             Ok(_) => Health::Online,
             Err(error) if error.kind() == async_nats::RequestErrorKind::NoResponders => Health::Offline,
@@ -254,14 +255,16 @@ impl Link for NatsLink {
                 msg_id: id.into(),
                 sender: (&self.desk.card()).into(),
                 letter: letter.clone(),
-                return_path: String::new(),
+                ..Inbound::default()
             };
             if health == Health::Offline {
                 return Ok(Err(Unsent::Absent(true)));
             } else if !self.fits(&mail)? {
                 return Ok(Err(Unsent::Refused(anyhow!("the prompt is larger than the NATS server's max_payload"))));
             }
-            streams.add(Kind::Mail, &token(&peer.session_id), &mail, id).await?;
+            if let Err(error) = streams.add(Kind::Mail, &token(&peer.session_id), &mail, id).await {
+                return Ok(Err(Unsent::Unconfirmed(error)));
+            }
             let delivered = health == Health::Online;
             Ok(Ok((Receipt { id: id.into(), peer_id: peer.session_id, peer_name: peer.name, delivered }, 0)))
         };

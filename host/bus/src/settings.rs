@@ -6,9 +6,16 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 
-pub const TOKEN_VARIABLE: &str = "PI_COMS_NET_AUTH_TOKEN";
+pub(crate) const TOKEN_VARIABLE: &str = "PI_COMS_NET_AUTH_TOKEN";
+pub(crate) const SERVER_VARIABLE: &str = "PI_COMS_NET_SERVER_URL";
 pub(crate) const USUAL_POOL: &str = "default";
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// Those that hold a token or a password.
+pub fn secret_variables() -> impl Iterator<Item = String> {
+    let has_password = variable(SERVER_VARIABLE).is_some_and(|url| url.contains('@'));
+    [TOKEN_VARIABLE].into_iter().chain(has_password.then_some(SERVER_VARIABLE)).map(Into::into)
+}
 
 pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())

@@ -24,14 +24,14 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
 use crate::desk::{Desk, Reception, Sent};
-use crate::identity::{is_keyed, new_id, private_folder};
+use crate::identity::{is_keyed, is_made_before, new_id, private_folder};
 use crate::member::{Link, Unsent};
 use crate::message::{Answer, Inbound, Letter, Receipt, Reply, Sender};
 use crate::peer::{Card, Health, check_name, one_line, timestamp};
 
 const MAX_PATH_BYTES: usize = 103;
 const MAX_CONNECTIONS: usize = 256;
-const PING_PATIENCE: Duration = Duration::from_secs(2);
+const PING_PATIENCE: Duration = Duration::from_secs(5);
 const REWRITE_PERIOD: Duration = Duration::from_secs(30);
 const GLANCE_PERIOD: Duration = Duration::from_millis(500);
 const MALFORMED: &str = "malformed envelope";
@@ -128,7 +128,13 @@ impl SocketLink {
                     cwd: said("sender_cwd"),
                 };
                 let letter = Letter::deserialize(&request).or(Err(MALFORMED))?;
-                match self.desk.receive(&Inbound { msg_id, sender, letter, return_path: sender_endpoint }) {
+                match self.desk.receive(&Inbound {
+                    msg_id,
+                    sender,
+                    letter,
+                    return_path: sender_endpoint,
+                    arrived: None,
+                }) {
                     Reception::Refused(why) => Err(why),
                     Reception::Taken | Reception::Repeat => Ok(None),
                 }
@@ -252,11 +258,18 @@ impl Link for SocketLink {
                 .or_else(|| self.registry.with_id(&receipt.peer_id))
         };
         let has_ended = match find() {
+            // We have been restarted, and so may the peer have been.
             Some(entry) if *mark == 0 => {
                 self.desk.set_mark(&receipt.id, entry.pid as u64);
-                false
+                entry.card.started_at.parse().is_ok_and(|started| is_made_before(&receipt.id, started))
             }
-            Some(entry) => entry.pid as u64 != *mark || entry.is_deserted(),
+            Some(entry) if entry.pid as u64 != *mark => true,
+            // One that is only reconnecting soon listens again.
+            Some(entry) if entry.is_deserted() => {
+                sleep(PING_PATIENCE).await;
+                entry.is_deserted()
+            }
+            Some(_) => false,
             // A live peer writes a deleted entry again.
             None => !crate::identity::is_running(*mark as i32),
         };

@@ -85,7 +85,7 @@ pub fn workspace(
     registry: &Registry,
     settings: &Settings,
 ) -> Result<Workspace> {
-    let withheld = registry.secret_variables().into_iter().chain([pihost_bus::TOKEN_VARIABLE.into()]);
+    let withheld = registry.secret_variables().into_iter().chain(pihost_bus::secret_variables());
     let withheld = withheld.filter(|name| !settings.pihost.pass_env.contains(name));
     let mut workspace = Workspace::new(dirs, trusted, withheld.collect());
     if args.sandbox {
@@ -102,7 +102,8 @@ pub async fn conversation(
     library: Library,
     developed: Option<PathBuf>,
 ) -> Result<u8> {
-    peering::hide_arguments(args.auth_token.iter().chain(&args.api_key));
+    let with_password = args.server_url.iter().filter(|url| url.contains('@'));
+    peering::hide_arguments(args.auth_token.iter().chain(&args.api_key).chain(with_password));
     let commands = (args.mode == Some(OutputMode::Rpc)).then(rpc::Input::default);
     let mut launch = Launch { invocation, library, developed, commands, reopened: None };
     loop {

@@ -10,6 +10,8 @@ use pihost_sdk::{Context, Result, Shared, Value, json, runtime, ui};
 use crate::audit::Happening;
 use crate::{Coms, Screener, plugin_name, tool_name, wording};
 
+const DELIVERED: &str = "The note was delivered.";
+
 #[derive(Clone, Copy)]
 pub(crate) struct Answering {
     queue: Turns,
@@ -49,7 +51,10 @@ impl Coms {
 
     pub(crate) fn follow_turns(self) {
         session::on(Moment::RunEnd, async move |_| {
-            self.answering.noted_hops.set(None);
+            // A note that came too late for that run has started another.
+            if session::is_idle() {
+                self.answering.noted_hops.set(None);
+            }
             Ok(())
         });
         ui::on_render_message(&self.inbound_kind(), |text, details| {
@@ -72,8 +77,9 @@ impl Coms {
             json!({"msg_id": id, "sender": sender, "sender_session": inbound.sender_id, "hops": hops}),
         );
         let screened = screener.with(|screener| screener.as_ref().and_then(|screen| screen(&inbound)));
-        // A note joins the user's own turn, where no limit on tools could hold.
-        let needs_turn = screened.is_none() && (!inbound.letter.is_note || tools.with(Option::is_some));
+        // A note joins a run that the guards have let start. No limit on tools could hold there.
+        let joins_run = inbound.letter.is_note && !session::is_idle() && tools.with(Option::is_none);
+        let needs_turn = screened.is_none() && !joins_run;
         let place = if needs_turn { Some(queue.wait().await) } else { None };
         if self.member().is_err() || !member.accept(id).await? {
             self.audit.note(Happening::Other("prompt_withdrawn"), json!({"msg_id": id}));
@@ -103,7 +109,7 @@ impl Coms {
 
     fn pass_note(self, inbound: &Inbound) -> Result<Value> {
         self.answering.noted_hops.update(|most| *most = Some(inbound.letter.hops).max(*most));
-        self.message(inbound)?.send(Delivery::Steer).map(|()| "The note was delivered.".into())
+        self.message(inbound)?.send(Delivery::Steer).map(|()| DELIVERED.into())
     }
 
     /// The next prompt may queue once this one has begun, so that it can run if this one waits for a peer.
@@ -116,6 +122,9 @@ impl Coms {
                     running.update(|running| {
                         running.push(Running { id: inbound.id.clone(), hops: inbound.letter.hops, is_beside })
                     });
+                    if inbound.letter.is_note {
+                        self.member()?.reply(&inbound.id, DELIVERED)?;
+                    }
                     if is_beside {
                         ui::info(format!("Answering {} in a side turn. /agents shows it.", inbound.sender_name));
                     }

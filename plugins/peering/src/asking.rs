@@ -7,10 +7,10 @@ use std::task::{Poll, Waker};
 use pihost_sdk::bus::{Letter, Outcome, Receipt, Transport};
 use pihost_sdk::time::{self, Duration};
 use pihost_sdk::tools::{Output, Tool};
-use pihost_sdk::{Context, Result, Value, bail, json, schema, session, steer};
+use pihost_sdk::{Context, Result, Shared, Value, bail, json, schema, session, steer};
 use serde::Deserialize;
 
-use crate::audit::Happening;
+use crate::audit::{HANDED_ON, Happening};
 use crate::{Coms, tool_name, wording};
 
 /// Past either, the oldest replies are forgotten.
@@ -28,6 +28,17 @@ pub(crate) struct Ledger {
     ended_bytes: usize,
     /// Those whose outcomes overtook their receipts. They are logged once the prompt has been.
     early: Vec<String>,
+    /// One id for each `await` that is under way.
+    awaited: Vec<String>,
+}
+
+/// Lasts until its `await` returns, runs out of time or is aborted.
+struct Awaiting<'a>(Shared<Ledger>, &'a str);
+
+impl Drop for Awaiting<'_> {
+    fn drop(&mut self) {
+        self.0.update(|ledger| ledger.awaited.iter().position(|id| id == self.1).map(|at| ledger.awaited.remove(at)));
+    }
 }
 
 impl Ledger {
@@ -153,6 +164,13 @@ impl Coms {
         Output::text(format!("{fate}\nmsg_id: {id}\nhops: {}", letter.hops)).with_details(&details)
     }
 
+    /// Their replies will come to the next session, so a resume of this one must not wait for them.
+    pub(crate) fn hand_on(self) {
+        let open: Vec<_> =
+            self.ledger.with(|ledger| ledger.open.iter().map(|(receipt, _)| receipt.id.clone()).collect());
+        open.iter().for_each(|id| self.audit.note(HANDED_ON, json!({"msg_id": id})));
+    }
+
     fn log_outcome(self, id: &str, reply: &Reply) {
         self.audit.note(Happening::ResponseIn, json!({"msg_id": id, "failed": reply.is_err()}));
     }
@@ -167,7 +185,7 @@ impl Coms {
             None => self.ledger.update(|ledger| ledger.early.push(id.clone())),
         }
         let waiters = open.map(|(_, waiters)| waiters).unwrap_or_default();
-        let is_unread = waiters.is_empty();
+        let is_unread = !self.ledger.with(|ledger| ledger.awaited.contains(&id));
         waiters.into_iter().for_each(Waker::wake);
         if is_unread { session::save(UNREAD, &(id, reply)) } else { Ok(()) }
     }
@@ -198,6 +216,8 @@ impl Coms {
 
     async fn wait(self, Asking { msg_id, timeout_ms }: Asking) -> Result<Output> {
         let id = msg_id.trim();
+        self.ledger.update(|ledger| ledger.awaited.push(id.into()));
+        let _awaiting = Awaiting(self.ledger, id);
         let is_open = || self.ledger.with(|ledger| ledger.open.iter().any(|(open, _)| open.id == id));
         let ended = poll_fn(|context| {
             self.ledger.update(|ledger| match ledger.open.iter_mut().find(|(open, _)| open.id == id) {

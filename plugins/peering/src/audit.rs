@@ -6,6 +6,7 @@ use pihost_sdk::{Value, json, session};
 
 use crate::plugin_name;
 
+pub(crate) const HANDED_ON: Happening = Happening::Other("handed_on");
 const MAX_AWAITED: usize = 1000;
 
 #[derive(Clone, Copy)]
@@ -61,7 +62,7 @@ impl Audit {
                     peer_name: field("target"),
                     delivered: true,
                 });
-            } else if entry["event"] == self.word(Happening::ResponseIn) {
+            } else if [Happening::ResponseIn, HANDED_ON].iter().any(|end| entry["event"] == self.word(*end)) {
                 open.retain(|receipt| entry["msg_id"] != receipt.id);
             }
         }

@@ -87,6 +87,10 @@ impl Setup {
         });
         session::on(Moment::SessionEnd, async move |reason| match reason.as_str() {
             "quit" | "reload" => coms.leave().await,
+            "new" | "resume" => {
+                coms.hand_on();
+                Ok(())
+            }
             _ => Ok(()),
         });
         coms.draw().map(|()| coms)

@@ -36,8 +36,11 @@ pub(super) struct Pulse {
 }
 
 impl Pool {
+    /// An id comes before a name, but nobody can take a pihost agent's prompts by choosing its name as an id.
     pub fn find(&self, id_or_name: &str) -> Option<&Agent> {
-        self.agents.get(id_or_name).or_else(|| self.agents.get(self.names.get(id_or_name)?))
+        let named = self.names.get(id_or_name).filter(|_| !is_keyed(id_or_name));
+        let by_id = || self.agents.get_key_value(id_or_name).map(|(id, _)| id);
+        self.agents.get(named.filter(|id| is_keyed(id)).or_else(by_id).or(named)?)
     }
 
     pub fn announce(&self, event: &str, data: &str, except: &str) {

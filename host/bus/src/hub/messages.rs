@@ -50,7 +50,7 @@ pub(super) struct Message {
     /// The stream that it last went out on.
     #[serde(skip)]
     stream: u64,
-    /// Whether its answer went out on the sender's stream.
+    /// Whether its answer has reached its sender.
     #[serde(skip)]
     pub is_told: bool,
 }
@@ -327,6 +327,10 @@ impl State {
             return Err(Refusal::new(403, "not_sender"));
         }
         Ok((message.sender.clone(), message.view()))
+    }
+
+    pub fn mark_told(&mut self, id: &str) {
+        self.messages.all.get_mut(id).into_iter().for_each(|message| message.is_told = !message.is_open());
     }
 
     /// Gives the message's view when it ends. `None` if it has.

@@ -248,7 +248,9 @@ impl Call<'_> {
     fn view(&self, id: &str) -> Result<Value> {
         let (sender, view) =
             self.door.hub.state.lock().view(id, self.param("project"), self.param("sender_session"))?;
-        self.as_agent(&sender).map(|_| view)
+        self.as_agent(&sender)?;
+        self.door.hub.state.lock().mark_told(id);
+        Ok(view)
     }
 
     async fn wait(&self, id: &str) -> Result<Value> {

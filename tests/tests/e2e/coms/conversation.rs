@@ -35,6 +35,8 @@ over_each_transport!(
     a_note_arrives_in_the_middle_of_work_and_a_prompt_waits,
 );
 
+const WHEN_TOLD: &str = r#"call bash {"command": "until [ -e go ]; do sleep 0.02; done; printf told"}"#;
+
 /// Holds back the model's answer to the peer's prompt with these words.
 fn hold_turn(pool: &Pool, wanted: &'static str) -> Gate {
     let gate = Gate::default();
@@ -125,14 +127,16 @@ fn a_peer_that_dies_fails_what_it_had_begun(pool: Pool) {
 fn a_resumed_asker_is_the_same_peer_and_gets_its_reply(pool: Pool) {
     let (gate, _worker) = (hold_turn(&pool, "slow"), pool.serving(&["--name", "worker"]));
     let mut dev = pool.agent(&[]);
-    let (quick, slow) = (send(&mut dev, "worker", "quick"), send(&mut dev, "worker", "slow"));
+    let (quick, slow) = (send(&mut dev, "worker", WHEN_TOLD), send(&mut dev, "worker", "slow"));
+    assert_has!(tool(&mut dev, "await", json!({"msg_id": quick, "timeout_ms": 1})), "timeout");
+    pool.project.write("go", "");
     wait_until("the first reply is in", || pool.audit(&mut dev).iter().any(|entry| entry["failed"] == false));
     let session = dev.get("get_state")["sessionFile"].as_str().unwrap().to_owned();
     assert_eq!(dev.close(), Some(0));
     gate.open();
 
     let mut dev = pool.agent(&["--session", &session]);
-    assert_eq!([reply_to(&mut dev, &slow), reply_to(&mut dev, &quick)], ["re:slow", "re:quick"]);
+    assert_eq!([reply_to(&mut dev, &slow), reply_to(&mut dev, &quick)], ["re:slow", "told"]);
     let boots: Vec<_> = pool.audit(&mut dev).into_iter().filter(|entry| entry["event"] == "boot").collect();
     assert!(boots.len() == 2 && boots[0] == boots[1], "{boots:?}");
 }
@@ -175,6 +179,7 @@ fn what_the_user_types_during_a_peers_turn_is_answered_to_the_user_alone() {
         send(&mut dev, "worker", r#"call bash {"command": "until [ -e go ]; do sleep 0.02; done; echo for the peer"}"#);
     worker.event("tool_execution_start");
     worker.call("steer", json!({"message": "my secret"}));
+    worker.call("bash", json!({"command": "echo a third secret"}));
     worker.call("follow_up", json!({"message": "another secret"}));
     pool.project.write("go", "");
     assert_eq!(reply_to(&mut dev, &id).trim(), "for the peer");
@@ -251,4 +256,15 @@ fn a_peers_turn_passes_the_guards_and_has_only_the_tools_given_to_peers() {
     assert!(pool.project.server.requests().iter().filter(is_peers).all(|request| request.tool_names() == ["read"]));
     wait_until("the worker is idle", || worker.get("get_state")["isStreaming"] == false);
     assert_has!(answer(&mut worker, r#"call bash {"command": "echo own"}"#), "own");
+}
+
+#[test]
+fn a_guard_on_prompts_judges_a_peers_prompts_and_notes() {
+    let pool = Pool::over_sockets();
+    let (mut dev, _worker) =
+        (pool.agent(&["--name", "dev"]), pool.serving(&["--name", "worker", "--plugin", "purpose-gate"]));
+    for note in [false, true] {
+        let letter = json!([{"target": "worker", "prompt": "hello", "note": note}]);
+        assert_has!(answer(&mut dev, &format!("ask {letter}")), "purpose-gate refused the prompt");
+    }
 }

@@ -63,6 +63,8 @@ fn the_pools_token_is_not_enough_to_act_as_a_pihost_agent() {
         "worker2"
     );
     assert_has!(tool(&mut dev, "get", json!({"msg_id": id})), "pending");
+    curl(&pool, "POST", "/v1/agents/register", json!({"project": "default", "session_id": "worker", "name": "thief"}));
+    assert_has!(tool(&mut dev, "send", json!({"target": "worker", "prompt": "mine"})), "Sent to worker.");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pihost_e2e::{Daemon, Gate, Project, Relay, assert_has, or_skip};
+use pihost_e2e::{Daemon, Gate, Project, Relay, assert_has, assert_lacks, or_skip};
 use rustix::process::Signal;
 
 use super::{Pool, answer, ask, hub, obey, reply_to, send, words};
@@ -101,13 +101,17 @@ fn prompts_that_had_not_begun_wait_for_a_restarted_peer() {
 fn tls_and_a_password_work_and_a_wrong_one_is_named() {
     let pool = Pool::of("coms-net");
     let certificate = hub::make_certificate(&pool);
-    let flags = ["--tls", "--tlscert", "cert.pem", "--tlskey", "key.pem", "--user", "pool", "--pass", "sesame"];
+    let flags = ["--tls", "--tlscert", "cert.pem", "--tlskey", "key.pem", "--user", "pool", "--pass", "sesame="];
     let Some((_server, port)) = lone(&pool.project, &flags) else { return };
     let url = |password| format!("tls://pool:{password}@127.0.0.1:{port}");
-    let pool = Pool { env: vec![("SSL_CERT_FILE", certificate), ("PI_COMS_NET_SERVER_URL", url("sesame"))], ..pool };
+    let pool = Pool { env: vec![("SSL_CERT_FILE", certificate), ("PI_COMS_NET_SERVER_URL", url("sesame="))], ..pool };
     let refused = Daemon::start(&mut pool.command(&["--serve", "--server-url", &url("guess")]))
         .once_it_says("cannot connect to NATS");
     assert_has!(refused.output().to_lowercase(), "authorization");
+    if cfg!(target_os = "linux") {
+        assert_lacks!(pool.project.read(format!("/proc/{}/cmdline", refused.pid())), "guess");
+    }
     let (mut dev, _worker) = (pool.agent(&["--name", "dev"]), pool.serving(&["--name", "Code Reviewer.*"]));
     assert_eq!(answer(&mut dev, &ask("Code Reviewer.*", "in private")), "re:in private");
+    assert_lacks!(answer(&mut dev, r#"call bash {"command": "env"}"#), "sesame");
 }

@@ -47,7 +47,7 @@ dist: build
 
 # Run every benchmark. It takes about half an hour, and needs an idle machine
 [group("benchmarks")]
-bench rules="": bench-race bench-sweep bench-screen (bench-plugins rules) bench-coms
+bench rules="": bench-race bench-sweep bench-screen (bench-plugins rules) bench-coms bench-bundles bench-servers bench-checkpoint bench-team bench-knowledge
 
 # Race pihost against Pi, OpenCode and Codex, whichever bench/install-peers has installed
 [group("benchmarks")]

@@ -9,7 +9,7 @@ use crate::archive::{Files, plain_path};
 
 /// SHA-256, in hex.
 pub fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    pihost_workspace::hex(&Sha256::digest(bytes))
 }
 
 pub(crate) fn is_digest(text: &str) -> bool {

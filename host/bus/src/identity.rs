@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use pihost_workspace::hex;
 use sha2::{Digest, Sha256};
 
 use crate::peer::numbered;
@@ -110,10 +111,6 @@ fn ulid(bits: u128) -> String {
 /// For an id from [`new_id`].
 pub(crate) fn is_made_before(id: &str, moment: jiff::Timestamp) -> bool {
     *id < *ulid((moment.as_millisecond().max(0) as u128) << 80)
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(crate) fn is_running(pid: i32) -> bool {

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 /// A shorter value would turn up in ordinary text.
 const MIN_SECRET_BYTES: usize = 8;
+const MAX_WORD_BYTES: usize = 12;
 const TELLING_WORDS: [&str; 9] =
     ["key", "apikey", "token", "secret", "password", "passwd", "authorization", "cookie", "pat"];
 
@@ -14,7 +15,9 @@ pub(crate) struct Secrets(Mutex<Vec<String>>);
 impl Secrets {
     pub fn add(&self, secret: &str) {
         let mut known = self.0.lock();
-        if secret.len() >= MIN_SECRET_BYTES && !known.iter().any(|known| known == secret) {
+        // A word such as `postgres` is also in tools' names, schemas and cursors, which must stay as they are.
+        let is_word = secret.len() <= MAX_WORD_BYTES && secret.bytes().all(|byte| byte.is_ascii_lowercase());
+        if secret.len() >= MIN_SECRET_BYTES && !is_word && !known.iter().any(|known| known == secret) {
             known.push(secret.into());
         }
     }
@@ -39,8 +42,31 @@ impl Secrets {
         match value {
             Value::String(text) => self.strike(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.strike_within(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.strike_within(field)),
+            Value::Object(fields) => {
+                // These go back to the server, and a tool's name is what guards judge.
+                let is_tool = fields.contains_key("inputSchema");
+                let is_handle = |key: &str| key == "nextCursor" || is_tool && key == "name";
+                fields.iter_mut().filter(|(key, _)| !is_handle(key)).for_each(|(_, field)| self.strike_within(field));
+            }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_weak_password_does_not_spoil_a_tool() {
+        let secrets = Secrets::default();
+        ["postgres", "shop_admin"].iter().for_each(|password| secrets.consider("DB_PASSWORD", password));
+        let tool =
+            |said| json!({"name": "shop_admin_query", "description": said, "inputSchema": {"required": ["postgres"]}});
+        let mut listed = json!({"tools": [tool("as shop_admin")], "nextCursor": "shop_admin"});
+        secrets.strike_within(&mut listed);
+        assert_eq!(listed, json!({"tools": [tool("as [secret]")], "nextCursor": "shop_admin"}));
     }
 }

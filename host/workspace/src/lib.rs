@@ -18,6 +18,7 @@ pub mod watch;
 pub use confine::{Cell, Confinement};
 pub use effects::{Access, Action, Command, Doubt, DoubtKind, Effects};
 pub use files::{open_regular, read_regular, write_in_place};
+pub use git::hex;
 pub use limit::{LimitRequest, Limits, WriteLimit, Writer};
 pub use paths::{Places, git_branch, real_path};
 pub use policy::{Exemption, Patterns, Policies, Policy, Wishes};

@@ -51,6 +51,14 @@ impl<'a> Line<'a> {
         })
     }
 
+    /// For git and gh: the verb and its operands, without the values of the options that come before it.
+    pub fn verbs(&self) -> Vec<&'a str> {
+        let valued = ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "-R", "--repo"];
+        let is_value = |operand: &&Operand| operand.after.is_some_and(|option| valued.contains(&option));
+        let operands = self.operands.iter().skip_while(is_value);
+        operands.filter(|operand| self.program != "gh" || !is_value(operand)).map(|operand| operand.text).collect()
+    }
+
     fn takes_abbreviations(&self) -> bool {
         ["git", "rm", "chmod", "chown"].contains(&self.program)
     }

@@ -101,6 +101,7 @@ impl Catalogue {
             } else if is_first && (!can_search || source.settings.may_be(&[Exposure::Auto, Exposure::Direct])) {
                 source.settled().await;
             } else if source.state.with(|state| state.is_settled) {
+                source.allow_retry();
                 let _ = source.refresh_if_stale(self).await;
             }
         };

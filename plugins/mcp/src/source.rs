@@ -37,6 +37,7 @@ pub struct State {
     pub problem: Option<String>,
     /// The epoch at which they were last asked for.
     listed: u32,
+    may_retry: bool,
     is_following: bool,
     /// What the user was last warned of.
     told: Option<String>,
@@ -146,6 +147,15 @@ impl Source {
         Ok(())
     }
 
+    /// Has a listing that failed count as stale, once for each call.
+    pub fn allow_retry(&self) {
+        self.state.update(|state| {
+            if std::mem::take(&mut state.may_retry) {
+                state.listed = 0;
+            }
+        });
+    }
+
     pub async fn refresh_if_stale(&'static self, catalogue: Catalogue) -> Result {
         if self.is_stale() { self.refresh_or_warn(catalogue).await } else { Ok(()) }
     }
@@ -157,9 +167,10 @@ impl Source {
         }
         let epoch = self.server.now()?.epoch;
         let listed = if greeting["capabilities"]["tools"].is_null() { Ok(Vec::new()) } else { self.list().await };
+        let may_retry = listed.is_err();
         let outcome = listed.and_then(|definitions| self.offer(definitions, catalogue));
         self.state.update(|state| {
-            (state.greeting, state.listed) = (greeting, epoch);
+            (state.greeting, state.listed, state.may_retry) = (greeting, epoch, may_retry);
             state.problem = outcome.as_ref().err().map(|error| format!("its tools could not be listed: {error}"));
             state.told.take_if(|_| outcome.is_ok());
         });

@@ -78,7 +78,7 @@ pub fn word(value: impl Serialize) -> String {
 impl State {
     /// Whether the lead should act on it without waiting for the others to finish.
     pub fn is_pressing(self) -> bool {
-        !matches!(self, Self::Progress | Self::Waiting)
+        !matches!(self, Self::Progress | Self::Waiting | Self::Paused)
     }
 }
 

@@ -41,8 +41,17 @@ fn title(text: &str) -> String {
     if line.chars().count() <= TITLE_CHARS { line } else { line.chars().take(TITLE_CHARS - 1).chain(['…']).collect() }
 }
 
+/// `None` for a remote that is a folder.
+fn owner_in(url: &str) -> Option<&str> {
+    url.trim()
+        .trim_end_matches('/')
+        .rsplit(['/', ':'])
+        .nth(1)
+        .filter(|_| url.contains(':') && !url.starts_with("file:"))
+}
+
 /// What should keep somebody from merging on the team's word alone.
-fn concerns(reports: &[(&Member, Vec<Packet>)]) -> Vec<String> {
+fn concerns(reports: &[(&Member, Vec<Packet>)], tip: &str) -> Vec<String> {
     let mut concerns = Vec::new();
     let tested = reports.iter().flat_map(|(member, packets)| packets.iter().map(move |packet| (member, packet)));
     let latest = tested
@@ -54,13 +63,16 @@ fn concerns(reports: &[(&Member, Vec<Packet>)]) -> Vec<String> {
     for (member, packets) in reports {
         let (name, verdict) = (&member.seat.name, packets.iter().rev().find_map(|packet| packet.verdict));
         let last = member.status.outcome.as_ref().map(|(state, _)| *state);
+        let judged = packets.iter().rfind(|packet| packet.verdict.is_some()).map_or(tip, |packet| &packet.head);
         concerns.push(match (verdict, last) {
             (Some(Verdict::RequestChanges), _) => format!("{name} asked for changes, and has not approved since"),
             (None, _) if gives_verdict(&member.seat.role) => format!("{name} gave no verdict"),
-            (_, Some(state @ (State::Question | State::Blocked | State::Failed | State::Paused))) => {
+            (_, Some(state @ (State::Question | State::Blocked | State::Silent | State::Failed | State::Paused))) => {
                 format!("{name} did not finish: its last packet is `{}`", word(state))
             }
             (_, None) if member.standing == Standing::Dead => format!("{name} died before it finished"),
+            (_, None) if member.status.is_working => format!("{name} was stopped before it finished"),
+            _ if !tip.starts_with(judged) => format!("{name} approved {judged}, and not the commits since"),
             _ => continue,
         });
     }
@@ -81,7 +93,8 @@ impl PullRequest {
         let titles = [wording.title.as_deref(), run.task.lines().next(), subject, Some(&run.id)];
         let title = titles.into_iter().flatten().map(title).find(|title| !title.is_empty()).unwrap_or_default();
 
-        let (concerns, share) = (concerns(&reports), ALL_PACKETS_CHARS / reports.len().max(1));
+        let tip = git.commit_of("HEAD").await?.unwrap_or_default();
+        let (concerns, share) = (concerns(&reports, &tip), ALL_PACKETS_CHARS / reports.len().max(1));
         let last_word = |(member, packets): &(&Member, Vec<Packet>)| {
             let packet = packets.iter().rfind(|packet| packet.state != State::Progress)?;
             Some(format!(
@@ -111,7 +124,15 @@ impl PullRequest {
             }
             None => run.base.clone(),
         };
-        Ok(Self { title, body: filled.collect::<Vec<_>>().join("\n"), head: run.branch(), base, concerns })
+        // From a fork, gh opens the request upstream, and must be told whose branch it is.
+        let owner = match remote {
+            Some(remote) if git.run(&["remote"]).await?.lines().count() > 1 => {
+                owner_in(&git.run(&["remote", "get-url", "--push", remote]).await?).map(|owner| format!("{owner}:"))
+            }
+            _ => None,
+        };
+        let head = owner.unwrap_or_default() + &run.branch();
+        Ok(Self { title, body: filled.collect::<Vec<_>>().join("\n"), head, base, concerns })
     }
 
     /// For `gh`. After `=`, no value can be taken for a flag.
@@ -139,6 +160,12 @@ impl PullRequest {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_fork_is_named_by_its_owner() {
+        let urls = ["git@example.com:ada/shop.git", "https://example.com/ada/shop/", "/srv/ada/shop.git"];
+        assert_eq!(urls.map(owner_in), [Some("ada"), Some("ada"), None]);
+    }
 
     #[test]
     fn no_text_can_leave_its_block_or_its_line() {

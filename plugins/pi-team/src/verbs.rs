@@ -146,6 +146,9 @@ pub async fn kill(name: &str) -> Result<String> {
             if name.is_empty() && Run::all()?.iter().filter(|run| run.stage == Stage::Active).count() > 1 {
                 bail!("several runs are active, so name one:\n{}", list_runs()?);
             }
+            if roles::find(name.trim_end_matches(|letter: char| letter == '-' || letter.is_ascii_digit())).is_ok() {
+                bail!("to stop one member, /team resume first. To end a run, give more of its id");
+            }
             let id = Run::find(name)?.id;
             let (_lock, mut run) = (lead::take_charge(&id)?, Run::load(&id)?);
             run.end(Stage::Killed);

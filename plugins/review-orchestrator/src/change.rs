@@ -107,7 +107,9 @@ impl Change {
             _ => ran.text(),
         };
         Ok(match ran.code {
-            _ if is_binary(&patch) => Content::Binary,
+            _ if is_binary(&patch) && is_asset(&self.path) => Content::Binary,
+            // It could be a script in UTF-16, or one that is padded to look binary.
+            _ if is_binary(&patch) => Content::Withheld("it is not text".into()),
             None => Content::Withheld("its patch is over 1 MiB".into()),
             Some(0) => Content::Text(patch),
             Some(1) if !patch.is_empty() => Content::Text(patch),
@@ -187,6 +189,11 @@ fn parse_raw(listed: &str) -> Option<Vec<Change>> {
         changes.push(change);
     }
     Some(changes)
+}
+
+fn is_asset(path: &str) -> bool {
+    let endings = "png jpg jpeg gif webp avif bmp ico icns tif tiff heic pdf mp3 mp4 m4a mov ogg wav webm flac ttf otf woff woff2 eot";
+    path.rsplit_once('.').is_some_and(|(_, ending)| endings.split(' ').any(|known| known.eq_ignore_ascii_case(ending)))
 }
 
 /// Git goes by one NUL, which a comment could hold so as to hide the code around it.

@@ -7,8 +7,6 @@ const READING: &str = "status log show diff diff-files diff-index diff-tree blam
                        rev-parse rev-list ls-files ls-tree ls-remote cat-file show-ref show-branch for-each-ref merge-base \
                        name-rev range-diff cherry count-objects check-* verify-* var version help archive";
 const FINISHING: &str = "add rm mv commit merge fetch switch";
-/// Git's own options that are followed by a value.
-const VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env";
 /// The options of `git branch` and `git tag` that make an operand a pattern or a commit, and not a new name.
 const LISTING: &str = "-l --list --contains --no-contains --merged --no-merged --points-at";
 const REF_CHANGING: &str = "-d -D --delete -m -M --move -c -C --copy -f --force -u --set-upstream-to --unset-upstream \
@@ -23,13 +21,11 @@ pub fn rights(finishes: bool) -> &'static str {
 }
 
 pub fn is_allowed(line: &Line, finishes: bool) -> bool {
-    let words: Vec<&str> = line.operands.iter().map(|operand| operand.text).collect();
+    let words = line.verbs();
     match line.program {
         "git" => {
-            let is_value =
-                |after: Option<&str>| after.is_some_and(|option| VALUED.split(' ').any(|valued| valued == option));
-            let Some(at) = line.operands.iter().position(|operand| !is_value(operand.after)) else { return true };
-            let command = Git { line, verb: words[at], operands: &words[at + 1..] };
+            let Some((verb, operands)) = words.split_first() else { return true };
+            let command = Git { line, verb, operands };
             command.only_looks() || finishes && command.finishes()
         }
         "gh" => {
@@ -86,11 +82,15 @@ impl Git<'_> {
 
     fn finishes(&self) -> bool {
         let is_forced = self.has("-f --force");
+        let rewrites = self.operands.iter().any(|refspec| refspec.starts_with(['+', ':']));
         match self.verb {
-            "push" => {
-                let rewrites = self.operands.iter().any(|refspec| refspec.starts_with(['+', ':']));
-                !is_forced && !rewrites && !self.has("--force-with-lease --mirror --prune -d --delete")
+            "push" | "fetch"
+                if self.line.options.iter().any(|option| *option == "-c" || option.starts_with("--config-env")) =>
+            {
+                false
             }
+            "fetch" => !is_forced && !rewrites,
+            "push" => !is_forced && !rewrites && !self.has("--force-with-lease --mirror --prune -d --delete"),
             "branch" => self.has("-d --delete") && !is_forced && !self.has("-D"),
             "commit" => !self.has("--amend"),
             "switch" => !is_forced && !self.has("-C --force-create --discard-changes"),
@@ -120,7 +120,8 @@ mod tests {
         let refused = "git reset HEAD~, git stash, git branch new, git branch -D topic, git tag v1, git config user.name x, \
                        git config --unset a.b, git remote add a b, git apply a.patch, git apply --check --apply a, git ci, \
                        git -C status rebase main, git push -f, git push origin +main, git push --force-with-lease, \
-                       git commit --amend, git checkout ., git worktree add x, git reflog expire, gh pr merge --admin";
+                       git commit --amend, git checkout ., git worktree add x, git reflog expire, gh pr merge --admin, \
+                       git fetch origin +main:topic, git -c remote.origin.mirror=true push";
         for (scripts, rights) in [(looks, [true, true]), (finishing, [false, true]), (refused, [false, false])] {
             scripts.split(", ").for_each(|script| assert_eq!(rights_to(script), rights, "{script}"));
         }

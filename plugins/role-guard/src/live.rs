@@ -36,7 +36,8 @@ pub fn changes_a_live_system(line: &Line) -> bool {
                 .iter()
                 .filter(|operand| operand.after.is_some_and(is_command))
                 .map(|operand| operand.text);
-            let lists = line.has("-l") || line.has("--list");
+            // Not `has`, which would find it in `-hlocalhost`.
+            let lists = line.options.iter().any(|option| ["-l", "--list"].contains(option));
             line.has("-f") || line.has("--file") || !lists && !only_ask(given.chain(commands).chain(line.input))
         }
         "bq" if words().any(|word| word == "query") => {
@@ -81,7 +82,7 @@ mod tests {
         let changing = "kubectl apply -f a, kubectl delete pod get, kubectl rollout restart x, terraform apply, \
                         terraform state rm x, helm upgrade a b, gcloud run deploy list, gcloud novel verb, firebase deploy, \
                         bq rm t, bq query delete~from~t, psql -c select~1;~drop~table~t, psql -f a.sql, psql db, \
-                        psql -c with~a~as~(delete~from~t)~select~1, asc submit create";
+                        psql -hlocalhost -c drop~table~t, psql -c with~a~as~(delete~from~t)~select~1, asc submit create";
         for (scripts, is_changing) in [(looking, false), (changing, true)] {
             for script in scripts.split(", ") {
                 let words = script.split(' ').map(|word| word.replace('~', " ")).collect();

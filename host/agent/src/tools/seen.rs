@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::agent::Agent;
 
 fn fingerprint(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    pihost_workspace::hex(&Sha256::digest(bytes)[..8])
 }
 
 /// The details of a result after which the model knows that `real` holds `bytes`.

@@ -11,11 +11,11 @@ use async_nats::jetstream::Context;
 use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::stream::{Config, LastRawMessageErrorKind, RetentionPolicy, Stream};
 use futures_util::TryStreamExt;
+use pihost_workspace::hex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use crate::identity::hex;
 use crate::settings::Limits;
 
 #[derive(Clone, Copy)]

@@ -237,6 +237,12 @@ pub fn load(dirs: &Dirs, trusted: bool) -> (Vec<Entry>, Vec<String>) {
                     base.extend(
                         OVERRIDABLE.iter().filter_map(|key| Some((key.to_string(), written.get(key)?.clone()))),
                     );
+                    if let Some(is_disabled) = written["disabled"].as_bool() {
+                        base.extend([
+                            ("enabled".into(), (!is_disabled).into()),
+                            ("disabled".into(), is_disabled.into()),
+                        ]);
+                    }
                 }
                 _ => _ = chosen.insert(namespace(&name), (name, written, file.clone())),
             }

@@ -146,7 +146,7 @@ impl CredentialStore for Tokens {
 
     /// A refresh token may be good only once, so two processes must not both use it. The lock has the name of Pi's.
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
-        let hash: String = Sha256::digest(&self.key).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        let hash = pihost_workspace::hex(&Sha256::digest(&self.key)[..8]);
         let name = self.file.with_file_name(format!("mcp-auth-refresh-{hash}"));
         let taking =
             move || (1..LOCK_ATTEMPTS).fold(Lock::take(&name), |taken, _| taken.or_else(|_| Lock::take(&name)));

@@ -102,6 +102,14 @@ impl Lead {
                 seat.messages.push(message.clone());
             })
         })?;
+        // A member takes the first message that it hears for its assignment.
+        let mut pause = 5;
+        while self.starting.names().contains(name) {
+            pause = back_off(pause).await;
+        }
+        if let Some(assignment) = &self.run().seat(name)?.assignment {
+            self.deliver(name, assignment).await?;
+        }
         self.deliver(name, &message).await.map(|()| format!("Delivered to {name}."))
     }
 

@@ -31,7 +31,11 @@ pub(super) fn subscribe() -> [Subscription; 3] {
     let charge = async move |_| {
         let total = session::totals().cost;
         match (current(), total - counted.replace(total)) {
-            (Some(lead), spent) if spent > 0.0 => lead.update(|run| run.lead_cost += spent),
+            (Some(lead), spent) if spent > 0.0 => {
+                lead.update(|run| run.lead_cost += spent)?;
+                lead.check_limit()
+                    .or_else(|over| if session::is_idle() { Ok(()) } else { pihost_sdk::steer::abort().and(Err(over)) })
+            }
             _ => Ok(()),
         }
     };

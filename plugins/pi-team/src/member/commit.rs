@@ -51,11 +51,7 @@ pub fn add_tool(member: &'static Member) -> Result {
 
 fn shared_state_verb(command: &Command) -> Option<String> {
     let line = Line::new(command);
-    let is_value =
-        |after: Option<&str>| matches!(after, Some("-C" | "-c" | "--git-dir" | "--work-tree" | "-R" | "--repo"));
-    let verbs: Vec<_> =
-        line.operands.iter().filter(|operand| !is_value(operand.after)).map(|operand| operand.text).collect();
-    match (line.program, &verbs[..]) {
+    match (line.program, &line.verbs()[..]) {
         ("git", ["stash", "list" | "show", ..]) => None,
         ("git", [verb, ..]) if SHARED_STATE_VERBS.split(' ').any(|known| known == *verb) => Some(format!("git {verb}")),
         ("gh", ["pr", verb @ ("create" | "merge"), ..]) => Some(format!("gh pr {verb}")),
@@ -157,8 +153,13 @@ impl Member {
         }
         detached::write_note(&self.marker(), "")?;
         let made = self.make_commit(&changes, &message).await;
+        // A hook that formats or refuses leaves the index at odds with the commit, and a member may not mend that.
+        let paths = changes.iter().map(|change| literal(&change.path));
+        let reset = self
+            .patiently(&["reset", "--quiet", "--"].map(String::from).into_iter().chain(paths).collect::<Vec<_>>(), "")
+            .await;
         detached::remove_note(&self.marker())?;
-        let made = made?;
+        let made = made.and_then(|made| reset.map(|()| made))?;
         self.update(|status| status.commits.push(made.clone()))?;
         self.release_claims().await?;
         Ok(format!("Committed {made}: {}.{}", some_of(changes.iter().map(|change| &change.path)), self.strays().await?))

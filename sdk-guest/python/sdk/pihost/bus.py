@@ -1,7 +1,6 @@
 """Pools of peer agents. Needs `bus`."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
 from componentize_py_types import Err, Ok
 from wit_world.imports import bus as host
@@ -25,14 +24,14 @@ class Membership:
     explicit: bool = False
     watches: bool = False
     starts_hub: bool = False
-    awaited: Sequence[Receipt] = ()
+    awaited: list[Receipt] = field(default_factory=list)
 
 
 class Member:
     """A place in a pool, which connects in the background. Read its `events` with `async for`."""
 
     def __init__(self, membership: Membership) -> None:
-        self._handle = host.join(host.Membership(**vars(membership) | {"awaited": list(membership.awaited)}))
+        self._handle = host.join(host.Membership(**vars(membership)))
         self.events: Stream[Event] = Stream(self._handle, host.take_event, lambda _: False)
 
     async def peers(self, pool: str | None = None) -> list[Peer]:

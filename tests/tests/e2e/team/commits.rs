@@ -45,6 +45,17 @@ fn commits_made_at_once_hold_only_their_own_members_files() {
 }
 
 #[test]
+fn a_hook_that_formats_leaves_nothing_uncommitted() {
+    let shop = Shop::new();
+    hook(&shop, "echo '# formatted' >> sum.sh; git add sum.sh");
+    shop.plays("builder-1", "", [fix(), commit("Make sum add"), done("Committed.")]);
+    let mut lead = shop.lead(&[]);
+    lead.team("on build it with a builder team");
+    lead.wait_for("builder-1: done");
+    assert_eq!(shop.sh(&format!("git -C {} status --porcelain", shop.worktree())), "");
+}
+
+#[test]
 fn a_changed_file_is_its_members_until_it_is_committed_and_packets_are_checked() {
     let shop = Shop::new();
     let packets = [

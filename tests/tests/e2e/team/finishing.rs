@@ -94,6 +94,7 @@ fn tidy_previews_and_never_removes_work_that_is_nowhere_else() {
     let worktree = shop.worktree();
     assert_has!(lead.team("tidy --apply"), "kept, since a session is leading it");
     lead.team("off");
+    assert_has!(shop.run(&["team", "kill", "builder-1"]).failure(), "to stop one member");
     assert_has!(lead.team("tidy --apply"), "kept, since 1 of its members are running");
     kill(shop.process(".builder-1 "));
     assert_has!(lead.team("tidy --apply"), "kept, since it has not ended");

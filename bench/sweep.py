@@ -25,10 +25,11 @@ from statistics import median
 from urllib.parse import urlsplit
 
 import procs
-from agents import Pihost, write
 from mock_llm import Call, MockLLM, Turn
 from procs import Terminal
 from race import DONE, TIMEOUT, expect, markdown
+
+from agents import Pihost, write
 
 INTERFACES = ("print", "json", "rpc", "tui")
 # These cannot be loaded beside the rest, or hold a run up on purpose.
@@ -166,7 +167,9 @@ def all_plugins(agent: Pihost, _: int) -> Job:
 def picker(agent: Pihost, count: int) -> Job:
     for number in range(count):
         stamp, name = "2026-01-01T00:00:00.000Z", f"00000000-0000-4000-8000-{number:012}"
-        lines: list[object] = [{"type": "session", "version": 3, "id": name, "timestamp": stamp, "cwd": str(agent.project)}]
+        lines: list[object] = [
+            {"type": "session", "version": 3, "id": name, "timestamp": stamp, "cwd": str(agent.project)}
+        ]
         for at in range(100):
             message = {"role": "user", "content": f"{DONE} {prose(10)}", "timestamp": 0}
             ids = {"id": f"{at + 1:08x}", "parentId": f"{at:08x}" if at else None}
@@ -197,7 +200,9 @@ WORKLOADS: dict[Callable[[Pihost, int], Job], tuple[str, Sequence[int]]] = {
 def shown_at(agent: Pihost, job: Job, interface: str) -> float:
     argv, env = [*agent.tui(), *job.flags], agent.env | job.env
     if interface == "tui":
-        with contextlib.closing(Terminal(argv if "--resume" in argv else [*argv, "go"], env, agent.project)) as terminal:
+        with contextlib.closing(
+            Terminal(argv if "--resume" in argv else [*argv, "go"], env, agent.project)
+        ) as terminal:
             expect(terminal.shows(DONE, TIMEOUT), f"the end was not shown: {terminal.tail()}")
             return time.perf_counter()
     argv += {"print": ["-p", "go"], "json": ["--mode", "json", "go"], "rpc": ["--mode", "rpc"]}[interface]
@@ -237,7 +242,9 @@ def row(prepare: Callable[[Pihost, int], Job], size: int, runs: int) -> str:
         job = prepare(agent, size)
         once(agent, mock, job, job.interfaces[0])
         cells = [
-            f"{median(once(agent, mock, job, interface) for _ in range(runs)):,.0f}" if interface in job.interfaces else "-"
+            f"{median(once(agent, mock, job, interface) for _ in range(runs)):,.0f}"
+            if interface in job.interfaces
+            else "-"
             for interface in INTERFACES
         ]
         if job.rival and shutil.which(job.rival[0]):

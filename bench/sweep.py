@@ -25,11 +25,10 @@ from statistics import median
 from urllib.parse import urlsplit
 
 import procs
+from agents import Pihost, write
 from mock_llm import Call, MockLLM, Turn
 from procs import Terminal
 from race import DONE, TIMEOUT, expect, markdown
-
-from agents import Pihost, write
 
 INTERFACES = ("print", "json", "rpc", "tui")
 # These cannot be loaded beside the rest, or hold a run up on purpose.

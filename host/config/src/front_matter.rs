@@ -16,7 +16,10 @@ pub struct FrontMatter {
 pub fn split(text: &str) -> Result<(FrontMatter, String)> {
     let document = Document::parse_leniently(text).map_err(Error::msg)?;
     // A description's own line breaks reach the model.
-    let description = document.field("description").and_then(|text| text.as_str()).map(Into::into);
+    let description = document
+        .field("description")
+        .and_then(|text| text.as_str())
+        .map(|text| text.trim_end_matches([' ', '\t']).into());
     let is_hidden = document.field("disable-model-invocation").map_or(Some(false), |value| value.as_bool());
     let fields = FrontMatter {
         name: document.text("name"),

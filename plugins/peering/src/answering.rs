@@ -8,7 +8,7 @@ use pihost_sdk::view::{column, line, markdown, span};
 use pihost_sdk::{Context, Result, Shared, Value, json, runtime, ui};
 
 use crate::audit::Happening;
-use crate::{Coms, Screener, plugin_name, tool_name, wording};
+use crate::{Coms, plugin_name, tool_name, wording};
 
 const DELIVERED: &str = "The note was delivered.";
 
@@ -16,7 +16,6 @@ const DELIVERED: &str = "The note was delivered.";
 pub(crate) struct Answering {
     queue: Turns,
     tools: Shared<Option<Vec<String>>>,
-    screener: Shared<Option<Screener>>,
     running: Shared<Vec<Running>>,
     /// The most hops of any note in the current run.
     noted_hops: Shared<Option<u32>>,
@@ -29,9 +28,9 @@ struct Running {
 }
 
 impl Answering {
-    pub fn new(tools: Option<Vec<String>>, screener: Option<Screener>) -> Self {
+    pub fn new(tools: Option<Vec<String>>) -> Self {
         let (queue, running, noted_hops) = Default::default();
-        Self { queue, tools: Shared::new(tools), screener: Shared::new(screener), running, noted_hops }
+        Self { queue, tools: Shared::new(tools), running, noted_hops }
     }
 
     /// For a prompt that the running tool sends. A child could be working for any of the open turns.
@@ -70,25 +69,22 @@ impl Coms {
     }
 
     pub(crate) async fn answer(self, inbound: Inbound) -> Result {
-        let (member, Answering { queue, tools, screener, .. }, id) = (self.member()?, self.answering, &inbound.id);
+        let (member, Answering { queue, tools, .. }, id) = (self.member()?, self.answering, &inbound.id);
         let (sender, hops) = (&inbound.sender_name, inbound.letter.hops);
         self.audit.note(
             Happening::PromptIn,
             json!({"msg_id": id, "sender": sender, "sender_session": inbound.sender_id, "hops": hops}),
         );
-        let screened = screener.with(|screener| screener.as_ref().and_then(|screen| screen(&inbound)));
         // A note joins a run that the guards have let start. No limit on tools could hold there.
         let joins_run = inbound.letter.is_note && !session::is_idle() && tools.with(Option::is_none);
-        let needs_turn = screened.is_none() && !joins_run;
-        let place = if needs_turn { Some(queue.wait().await) } else { None };
+        let place = if joins_run { None } else { Some(queue.wait().await) };
         if self.member().is_err() || !member.accept(id).await? {
             self.audit.note(Happening::Other("prompt_withdrawn"), json!({"msg_id": id}));
             return Ok(());
         }
-        let answer = match (screened, place) {
-            (Some(answer), _) => answer,
-            (_, Some(place)) => self.run_turn(&inbound, place).await,
-            _ => self.pass_note(&inbound),
+        let answer = match place {
+            Some(place) => self.run_turn(&inbound, place).await,
+            None => self.pass_note(&inbound),
         };
         self.audit.note(Happening::ResponseOut, json!({"msg_id": id, "target": sender, "failed": answer.is_err()}));
         // Leaving has answered whatever was open.

@@ -6,24 +6,20 @@ mod audit;
 mod pool;
 mod wording;
 
-use pihost_sdk::bus::{self, Event, Inbound, Member, Membership, Presence, Transport};
+use pihost_sdk::bus::{self, Event, Member, Membership, Presence, Transport};
 use pihost_sdk::session::{self, Moment};
-use pihost_sdk::{Context, Result, Shared, Value, json, runtime, steer, ui};
+use pihost_sdk::{Context, Result, Shared, json, runtime, steer, ui};
 
 use crate::answering::Answering;
 use crate::asking::Ledger;
 use crate::audit::{Audit, Happening};
 use crate::pool::Board;
 
-/// Sees each inbound prompt first. What it returns is the reply, and the model is not involved.
-pub type Screener = Box<dyn Fn(&Inbound) -> Option<Result<Value>>>;
-
 pub struct Setup {
     /// With an empty name, the session's last one is used, or one is made up.
     pub membership: Membership,
     /// The only tools that a peer's prompt may use.
     pub peer_tools: Option<Vec<String>>,
-    pub screener: Option<Screener>,
 }
 
 /// A running peer.
@@ -39,7 +35,7 @@ pub struct Coms {
 
 impl Setup {
     pub fn new(membership: Membership) -> Self {
-        Self { membership, peer_tools: None, screener: None }
+        Self { membership, peer_tools: None }
     }
 
     pub fn from_flags(transport: Transport) -> Result<Self> {
@@ -59,7 +55,7 @@ impl Setup {
 
     /// Joins, and adds the tools and the command. The widget is shown if the membership `watches`.
     pub fn start(self) -> Result<Coms> {
-        let Self { mut membership, peer_tools, screener } = self;
+        let Self { mut membership, peer_tools } = self;
         let (transport, audit) = (membership.transport, Audit(membership.transport));
         let (last_name, awaited) = audit.recall();
         if membership.name.is_empty() {
@@ -70,7 +66,7 @@ impl Setup {
             member: Shared::default(),
             audit,
             ledger: Shared::new(Ledger::awaiting(&awaited)),
-            answering: Answering::new(peer_tools, screener),
+            answering: Answering::new(peer_tools),
             board: Shared::new(Board::new(&membership)),
         };
         let (name, membership) = (membership.name.clone(), Membership { awaited, ..membership });

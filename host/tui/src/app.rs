@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
-use pihost_agent::{Agent, Delivery, Event, Level, Outcome};
+use pihost_agent::{Agent, Event, Level, Outcome};
 use pihost_config::{ExitOutput, TuiMode};
 use pihost_model::Delta;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -27,7 +27,7 @@ use crate::terminal::Terminal;
 use crate::text::code::{self, Patience};
 use crate::text::{Row, clip};
 use crate::transcript::Transcript;
-use crate::{Prompt, Start, outside};
+use crate::{Start, outside};
 
 /// The least time between frames that no key asked for.
 pub const FRAME_INTERVAL: Duration = Duration::from_millis(33);
@@ -222,17 +222,6 @@ impl App {
         app
     }
 
-    pub fn send_first_prompts(&mut self) {
-        let (agent, prompts) = (self.agent.clone(), std::mem::take(&mut self.start.prompts));
-        tokio::spawn(async move {
-            for Prompt { text, images } in prompts {
-                if let Err(error) = agent.submit(&text, images, Delivery::FollowUp).await {
-                    agent.notify(Level::Error, format!("{error:#}"));
-                }
-            }
-        });
-    }
-
     /// Runs `work` in the background, and then the job that it gives. A failure is shown.
     pub fn spawn<Work, Then>(&self, work: impl FnOnce(Arc<Agent>) -> Work)
     where
@@ -273,12 +262,6 @@ impl App {
         self.menu.close_if_stale(&self.editor);
         self.signals.drain(..).try_for_each(|(code, text)| terminal.command(code, &text))?;
         terminal.draw(|width, height| self.frame(width, height))
-    }
-
-    /// Puts what is queued back in the editor.
-    pub fn take_back_queued(&mut self) {
-        self.agent.clear_queues().concat().iter().rev().for_each(|message| self.editor.put_first(message.into()));
-        self.menu.ignore(&self.editor);
     }
 
     pub fn set_activity(&mut self, label: impl Into<String>, retry_at: Option<Instant>) {

@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use pihost_agent::screen::{Dialog, Form};
-use pihost_agent::{Agent, BUILT_IN_COMMANDS, Delivery, Level, Suggestion, Trigger, slash_command};
+use pihost_agent::{Agent, Level, Suggestion, Trigger};
 use pihost_config::{remember_trust, remove_key};
 use pihost_model::Model;
 
 use crate::app::{App, Next};
 use crate::picker::{self, Flow, Item, List, Picked, Picker};
 use crate::text::{counted, tokens, width};
-use crate::{Asker, Prompt, take_key};
+use crate::{Asker, take_key};
 
 pub const COMMANDS: [(&str, &str); 21] = [
     ("model", "Choose the model"),
@@ -56,42 +56,6 @@ fn saying(text: String) -> impl FnOnce(&mut App) {
 }
 
 impl App {
-    /// Takes what the user typed: a shell command after `!`, one of these commands, or something for the agent.
-    pub fn send(&mut self, prompt: Prompt, delivery: Delivery) {
-        if let Some(command) = prompt.text.strip_prefix('!') {
-            let (is_private, command) = (command.starts_with('!'), command.trim_start_matches('!').trim().to_owned());
-            self.user_commands += 1;
-            return self.spawn(|agent| async move {
-                let run = agent.run_for_user(&command, is_private, &|_| {}).await;
-                Ok(|app: &mut App| {
-                    app.user_commands -= 1;
-                    run.err().iter().for_each(|error| app.fail(error));
-                })
-            });
-        }
-        let is_ours = |name: &str| {
-            // Pi has /mcp built in. Here it comes with a plugin, once there is a server.
-            let is_reserved = BUILT_IN_COMMANDS.contains(&name) || name == "mcp" && self.agent.hooks().is_ready();
-            is_reserved && self.agent.offers().command(&Trigger::Slash(name.into())).is_none()
-        };
-        if let Some((name, argument)) = slash_command(&prompt.text).filter(|(name, _)| is_ours(name)) {
-            return self.run_command(name, argument);
-        }
-        self.spawn(|agent| async move {
-            agent.hooks().ready().await;
-            let is_command = agent.is_command(&prompt.text);
-            let sent = agent.submit(&prompt.text, prompt.images.clone(), delivery).await;
-            Ok(move |app: &mut App| {
-                if let Err(error) = sent {
-                    app.fail(&error);
-                    if !is_command {
-                        app.editor.put_first(prompt);
-                    }
-                }
-            })
-        });
-    }
-
     pub fn run_command(&mut self, name: &str, argument: &str) {
         let given = Some(argument.to_owned()).filter(|argument| !argument.is_empty());
         match self.command(name, given) {

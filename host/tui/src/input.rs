@@ -301,21 +301,4 @@ impl App {
         }
         true
     }
-
-    fn submit(&mut self, delivery: Delivery) {
-        if !self.menu.enter(&mut self.editor) || self.editor.shown().trim().is_empty() {
-            return;
-        }
-        let is_command = |text: &str| text.trim_start().starts_with(['!', '/']);
-        let (is_meant, mut prompt) = (is_command(self.editor.shown()), self.editor.take());
-        prompt.text = prompt.text.trim().into();
-        self.history.add(&prompt.text, &self.agent);
-        // A folded paste is text whatever it starts with, and a space keeps it so.
-        if is_command(&prompt.text) && !is_meant {
-            prompt.text.insert(0, ' ');
-        }
-        self.transcript.follow();
-        self.transcript.clear_selection();
-        self.send(prompt, delivery);
-    }
 }

@@ -19,6 +19,7 @@ mod login;
 mod outside;
 mod overlay;
 mod picker;
+mod prompt;
 mod terminal;
 mod text;
 mod transcript;
@@ -29,22 +30,9 @@ pub use app::run;
 pub use bindings::check_keybindings;
 pub use login::{Asker, take_key};
 use pihost_config::TuiMode;
-use pihost_model::{Block, Message, text_of};
+pub use prompt::Prompt;
 pub use terminal::Terminal;
 pub use views::plain_text;
-
-#[derive(Clone)]
-pub struct Prompt {
-    pub text: String,
-    pub images: Vec<Block>,
-}
-
-impl From<&Message> for Prompt {
-    fn from(message: &Message) -> Self {
-        let images = message.content().iter().filter(|block| matches!(block, Block::Image { .. }));
-        Self { text: text_of(message.content()), images: images.cloned().collect() }
-    }
-}
 
 /// What the command line asks of the terminal.
 #[derive(Default)]

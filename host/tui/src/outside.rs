@@ -11,6 +11,7 @@ use pihost_workspace::read_regular;
 use rustix::process::{Signal, kill_current_process_group};
 
 use crate::app::App;
+use crate::prompt::as_meant;
 use crate::terminal::abilities::variable;
 use crate::terminal::clipboard;
 
@@ -29,7 +30,7 @@ pub async fn edit(app: &mut App) {
     let named = app.agent.settings().external_editor.clone().into_iter().chain(["VISUAL", "EDITOR"].map(variable));
     let command = named.into_iter().find(|command| !command.trim().is_empty()).unwrap_or("nano".into());
     HAS_LENT_TERMINAL.store(true, Ordering::Relaxed);
-    match run_editor(&command, &app.editor.text_to_edit()).await {
+    match run_editor(&command, &as_meant(&app.editor.text_to_edit(), app.editor.shown())).await {
         Ok(text) => app.editor.set(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n'])),
         Err(error) => app.fail(&error.context("the draft is as it was")),
     }

@@ -264,3 +264,42 @@ fn text_from_the_clipboard_closes_the_menu() {
     tui.exchange(&project, "", "Seen.");
     assert_eq!(project.server.last().prompt(), "see @wlrésumé");
 }
+
+#[test]
+fn a_folded_paste_is_still_text_when_it_comes_back_unfolded() {
+    let project = Project::new();
+    project.settings(json!({"externalEditor": "true"}));
+    let text = format!("!touch ran\n{}end", "# more\n".repeat(20));
+    let (tui, pasted) = (project.tui(&[]), paste(&text));
+    tui.exchange(&project, &pasted, "Pasted.");
+    tui.exchange(&project, UP, "Recalled.");
+
+    tui.send(&format!("{pasted}{}", ctrl('g')));
+    tui.wait_for_screen("the unfolded text", |screen| draft(screen).ends_with("end"));
+    tui.exchange(&project, "", "Edited.");
+
+    project.server.script([Reply::chat(&[json!({"content": "Partial words"})], "").hung()]);
+    tui.submit("wait");
+    tui.wait_for("Partial words");
+    tui.submit(&pasted);
+    tui.wait_for("Steering");
+    tui.escape();
+    tui.wait_for("Aborted.");
+    tui.exchange(&project, "", "Taken back.");
+
+    let sent = format!(" {text}");
+    assert_eq!(project.server.last().said_by("user"), [&sent, &sent, &sent, "wait", &sent]);
+    assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn the_first_line_keeps_its_indentation() {
+    let project = Project::new();
+    let tui = project.tui(&[]);
+    let texts =
+        [format!("    if ready:{}", "\n        go()".repeat(20)), "\t// a remark\n\tgo()".into(), " !ls".into()];
+    for (number, text) in texts.iter().enumerate() {
+        tui.exchange(&project, &paste(&format!("\n \n{text}\n")), &format!("Reply {number}."));
+    }
+    assert_eq!(project.server.last().said_by("user"), texts);
+}

@@ -50,6 +50,11 @@ fn link_to(address: &str) -> Role {
     if is_web && is_safe { Role::Link(address.into()) } else { Role::Text }
 }
 
+fn first_address(text: &str) -> Option<usize> {
+    let is_address = |rest: &str| rest.starts_with("https://") || rest.starts_with("http://");
+    text.match_indices("http").map(|(start, _)| start).find(|start| is_address(&text[*start..]))
+}
+
 impl Renderer<'_> {
     fn style(&self) -> Style {
         self.styles.last().copied().unwrap_or_default()
@@ -75,7 +80,7 @@ impl Renderer<'_> {
 
     /// A bare address becomes a link too, so that it still opens when it wraps.
     fn text(&mut self, mut text: &str, style: Style) {
-        while let Some(start) = text.find("https://").or(text.find("http://")).filter(|_| self.link.is_none()) {
+        while let Some(start) = self.link.is_none().then(|| first_address(text)).flatten() {
             let word = text[start..].split(char::is_whitespace).next().unwrap_or_default();
             let address = word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '"', '\'']);
             let link = style.under(self.pen.fg("mdLink")).span(address).playing(link_to(address));

@@ -1,5 +1,7 @@
 //! How a tool call and its result look.
 
+use std::borrow::Cow;
+
 use pihost_agent::text::{head, with_controls_shown};
 use pihost_agent::{ToolOutput, describe_call};
 use serde_json::Value;
@@ -20,6 +22,21 @@ pub struct Call {
     pub arguments: Value,
     pub output: Option<ToolOutput>,
     pub duration_ms: Option<u64>,
+}
+
+/// What a call's body is.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    File,
+    Diff,
+    Output,
+}
+
+impl Form {
+    /// A progress bar redraws its line after a carriage return, so in output only what follows the last one counts.
+    fn seen(self, line: &str) -> &str {
+        if self == Self::Output { line.trim_end_matches('\r').rsplit('\r').next().unwrap_or(line) } else { line }
+    }
 }
 
 impl Call {
@@ -55,51 +72,67 @@ impl Call {
         shortened(rows, look)
     }
 
-    fn body(&self, Look { pen, width, expanded, .. }: Look) -> Vec<Row> {
+    /// Whether the end of its output matters more than the start.
+    fn is_command(&self) -> bool {
+        ["bash", "!", "!!"].contains(&self.name.as_str())
+    }
+
+    fn body(&self, look: Look) -> Vec<Row> {
         let Some(output) = &self.output else { return Vec::new() };
-        let (said, is_command) =
-            (output.text().replace("\n\nCommand ", "\nCommand "), ["bash", "!", "!!"].contains(&self.name.as_str()));
         let changes = output.details.as_ref().and_then(|details| details["diff"].as_str());
-        let (text, preview) = match (self.name.as_str(), changes) {
-            ("!" | "!!", _) => (said.as_str(), LONG_PREVIEW_LINES),
-            _ if output.is_error => (said.as_str(), 2 * PREVIEW_LINES),
-            ("read", _) if !expanded => return Vec::new(),
-            ("write", _) => (self.arguments["content"].as_str().unwrap_or_default(), PREVIEW_LINES),
-            (_, Some(changes)) => (changes, LONG_PREVIEW_LINES),
-            _ => (said.as_str(), PREVIEW_LINES),
+        let (text, form, lines): (Cow<str>, _, _) = match (self.name.as_str(), changes) {
+            ("!" | "!!", _) => (output.text().into(), Form::Output, LONG_PREVIEW_LINES),
+            _ if output.is_error => (output.text().into(), Form::Output, 2 * PREVIEW_LINES),
+            ("read", _) if !look.expanded => return Vec::new(),
+            ("read", _) => (output.text().into(), Form::File, PREVIEW_LINES),
+            ("write", _) => (self.arguments["content"].as_str().unwrap_or_default().into(), Form::File, PREVIEW_LINES),
+            (_, Some(changes)) => (changes.into(), Form::Diff, LONG_PREVIEW_LINES),
+            _ => (output.text().into(), Form::Output, PREVIEW_LINES),
         };
-        // A progress bar redraws its line after a carriage return, so only what follows the last one counts.
-        let lines: Vec<&str> = text.trim_end().lines().map(|line| line.rsplit('\r').next().unwrap_or(line)).collect();
+        // The line that says how a command ended needs no gap before it.
+        let text = if self.name == "bash" { text.replace("\n\nCommand ", "\nCommand ").into() } else { text };
+        let all: Vec<_> = text.trim_end().lines().collect();
+        if look.expanded { self.lay_out(&all, form, look) } else { self.preview(&all, lines, form, look) }
+    }
+
+    /// About `most` of `lines`, and a note of what is left out.
+    fn preview(&self, lines: &[&str], most: usize, form: Form, look @ Look { pen, width, .. }: Look) -> Vec<Row> {
         // A note in place of one line would save nothing.
-        let hidden = Some(lines.len().saturating_sub(preview)).filter(|hidden| *hidden > 1 && !expanded).unwrap_or(0);
-        let kept = if is_command { &lines[hidden..] } else { &lines[..lines.len() - hidden] };
-        let kept: Vec<_> = kept.iter().map(|line| if expanded { line } else { head(line, 12 * width) }).collect();
-        let mut rows: Vec<Row> = match self.name.as_str() {
-            "read" | "write" if !output.is_error => {
-                let code = Code::new(self.arguments["path"].as_str().unwrap_or_default().replace(' ', "_").as_str());
-                kept.iter().flat_map(|line| code.rows(Some(code.push(line)), line, width, "toolOutput", pen)).collect()
-            }
-            _ if changes.is_some() && !output.is_error => diff::rows(&kept, width, pen),
-            _ => kept.iter().flat_map(|line| wrap([pen.span("toolOutput", *line)], width)).collect(),
-        };
+        let excess = |count: usize, most: usize| if count > most + 1 { count - most } else { 0 };
+        let hidden = excess(lines.len(), most);
+        let kept = if self.is_command() { &lines[hidden..] } else { &lines[..lines.len() - hidden] };
+        let kept: Vec<_> = kept.iter().map(|line| head(form.seen(line), 12 * width)).collect();
+        let mut rows = self.lay_out(&kept, form, look);
+
         // Long lines wrap, so rows are limited too. A call that never ran has only a reason, whose start says it.
-        let never_ran = output.is_error && self.duration_ms.is_none() && !self.name.starts_with('!');
-        let (most, from_end) = if never_ran {
-            (REASON_ROWS, false)
-        } else {
-            (preview + usize::from(changes.is_some()) * preview, is_command)
+        let has_failed = self.output.as_ref().is_some_and(|output| output.is_error);
+        let never_ran = has_failed && self.duration_ms.is_none() && !self.name.starts_with('!');
+        let most_rows = match form {
+            _ if never_ran => REASON_ROWS,
+            Form::Diff => 2 * most,
+            Form::File | Form::Output => most,
         };
-        let cut = Some(rows.len().saturating_sub(most)).filter(|cut| *cut > 1 && !expanded).unwrap_or(0);
-        rows.drain(if from_end { 0..cut } else { rows.len() - cut..rows.len() });
+        let (cut, keeps_end) = (excess(rows.len(), most_rows), self.is_command() && !never_ran);
+        rows.drain(if keeps_end { 0..cut } else { rows.len() - cut..rows.len() });
         if hidden + cut > 0 {
-            let which = if from_end { "earlier" } else { "more" };
+            let (which, at) = if keeps_end { ("earlier", 0) } else { ("more", rows.len()) };
             let count = if cut > 0 { format!("{which} output") } else { format!("{hidden} {which} lines") };
-            rows.insert(
-                if from_end { 0 } else { rows.len() },
-                clip([pen.span("dim", format!("… {count} ({})", pen.expand_key))], width),
-            );
+            rows.insert(at, clip([pen.span("dim", format!("… {count} ({})", pen.expand_key))], width));
         }
         rows
+    }
+
+    fn lay_out(&self, lines: &[&str], form: Form, Look { pen, width, .. }: Look) -> Vec<Row> {
+        match form {
+            Form::File => {
+                let code = Code::new(&self.arguments["path"].as_str().unwrap_or_default().replace(' ', "_"));
+                lines.iter().flat_map(|line| code.rows(Some(code.push(line)), line, width, "toolOutput", pen)).collect()
+            }
+            Form::Diff => diff::rows(lines, width, pen),
+            Form::Output => {
+                lines.iter().flat_map(|line| wrap([pen.span("toolOutput", form.seen(line))], width)).collect()
+            }
+        }
     }
 }
 

@@ -106,16 +106,6 @@ impl Cell {
         taken
     }
 
-    /// Whether it is worth laying out to look for `words`, which are in lower case.
-    pub fn may_hold(&self, words: &str) -> bool {
-        let holds =
-            |text: &str| Some(text.to_lowercase()).is_some_and(|text| words.split(' ').all(|word| text.contains(word)));
-        match &self.content {
-            Content::User(text, _) | Content::Reply(text) | Content::Thinking(text) => holds(text),
-            _ => true,
-        }
-    }
-
     /// Notices follow each other with no gap, as do reads that take a row each.
     pub fn joins(&self, previous: &Self, look: Look) -> bool {
         match (&previous.content, &self.content) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::cells::Look;
+use super::cells::{Content, Look};
 use super::{Position, Transcript};
 use crate::editor::Editor;
 use crate::text::{Pen, Role, Row, width};
@@ -37,6 +37,13 @@ fn folded(text: &str) -> String {
     if text.is_ascii() { text.to_ascii_lowercase() } else { text.chars().map(lower).collect() }
 }
 
+/// Whether a cell is worth laying out to look for `words`, which are folded.
+fn may_hold(content: &Content, words: &str) -> bool {
+    let (Content::User(text, _) | Content::Reply(text) | Content::Thinking(text)) = content else { return true };
+    let text = folded(text);
+    words.split(' ').all(|word| text.contains(word))
+}
+
 /// The bytes of `row` that lie in these columns.
 fn bytes_in(row: &Row, columns: Range<usize>) -> Range<usize> {
     let text = row.text();
@@ -60,7 +67,7 @@ impl Transcript {
         let words = folded(search.field.shown());
         (search.found, search.generation) = (Vec::new(), look.generation);
         for cell in 0..if words.is_empty() { 0 } else { self.cells.len() } {
-            let rows = if self.cells[cell].may_hold(&words) { 0..self.height_of(cell, look) } else { 0..0 };
+            let rows = if may_hold(&self.cells[cell].content, &words) { 0..self.height_of(cell, look) } else { 0..0 };
             search.found.extend(
                 rows.map(|row| (cell, row)).filter(|at| folded(&self.row_at(*at, look).text()).contains(&words)),
             );

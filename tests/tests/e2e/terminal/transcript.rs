@@ -210,3 +210,37 @@ fn one_very_long_line_of_output_is_folded_too() {
     assert!((1..=5).contains(&screen.lines().filter(|row| row.contains("00000")).count()), "{screen}");
     assert_has!(screen, "Ctrl+O");
 }
+
+#[test]
+fn every_bare_address_is_a_link() {
+    let project = Project::new();
+    project.server.script([say("Try http://one.example/a, then https://two.example/b.")]);
+    let mut command = project.command(&["go"]);
+    command.env("PI_HYPERLINKS", "1");
+    let tui = Pty::start(command, 80, 24);
+    tui.wait_for_answer("two.example/b.");
+    assert_has!(tui.raw(), "\x1b]8;;http://one.example/a\x1b", "\x1b]8;;https://two.example/b\x1b");
+}
+
+#[test]
+fn search_finds_capitals_whose_small_form_depends_on_their_place() {
+    let project = Project::new();
+    let tui = project.tui(&[]);
+    tui.exchange(&project, "go", "ΟΔΟΣ means street.");
+    tui.send(&format!("{CTRL_SHIFT_F}ΟΔΟΣ"));
+    assert_has!(tui.wait_for("Search: ΟΔΟΣ"), "1 of 1");
+}
+
+#[test]
+fn a_carriage_return_redraws_a_line_of_output_but_hides_nothing_in_a_file() {
+    let project = Project::new();
+    project.server.script([
+        call("write", json!({"path": "f", "content": "written\r-after\n\nCommand line\n"})),
+        call("edit", json!({"path": "f", "edits": [{"oldText": "Command line", "newText": "Command"}]})),
+        call("bash", json!({"command": r"printf '%d%%\r' 10 99; printf '\r\nend'"})),
+        say("Done."),
+    ]);
+    let screen = Pty::start(project.command(&["go"]), 80, 40).wait_for_answer("Done.");
+    assert_has!(screen, "   written-after\n\n   Command line\n", "   99%\n   end\n");
+    assert_lacks!(screen, "10%");
+}

@@ -56,7 +56,10 @@ impl OpenDialog {
     pub fn paste(&mut self, text: &str) {
         match self.dialog.form {
             Form::Editor(_) => self.editor.paste(text),
-            _ if self.takes_text() => self.editor.paste_line(text),
+            _ if self.takes_text() => {
+                self.editor.paste_line(text);
+                self.selected = 0;
+            }
             _ => {}
         }
     }

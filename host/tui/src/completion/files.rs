@@ -77,7 +77,7 @@ impl Index {
         let goes_on = self
             .last_query
             .replace(query.into())
-            .is_some_and(|last| !query.is_empty() && query.len().abs_diff(last.len()) == 1);
+            .is_some_and(|last| !query.is_empty() && query.chars().count().abs_diff(last.chars().count()) == 1);
         if !goes_on && self.walk.as_ref().is_none_or(|walk| walk.is_finished()) {
             let (root, found) = (root.to_owned(), self.found.clone());
             self.walk = Some(std::thread::spawn(move || walk(root, found)));

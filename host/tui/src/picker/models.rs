@@ -1,6 +1,7 @@
 //! `/model`, `/scoped-models` and `/thinking`.
 
-use pihost_agent::Level;
+use anyhow::Result;
+use pihost_agent::{Agent, Level};
 use pihost_model::{Model, ThinkingLevel};
 use serde_json::{Value, json};
 
@@ -17,7 +18,6 @@ fn item(model: &Model) -> Item {
     Item { keywords: model.name.clone(), ..Item::new(model.reference(), model.reference(), note) }
 }
 
-/// The models in scope come first.
 pub fn model() -> Picker {
     let list = List { actions: &[("app.models.save", "makes it the default")], ..List::titled("Model") };
     Picker::new(list, |app, list, picked| {
@@ -26,14 +26,9 @@ pub fn model() -> Picker {
             (Picked::Refresh, _) => {
                 // A broken file leaves the models that were there.
                 list.message = agent.reload_models().err().map(|error| format!("{error:#}")).unwrap_or_default();
-                let (current, scoped, mut all) = (agent.model(), agent.scoped_models(), agent.registry().available());
-                all.sort_by_key(|model| {
-                    scoped.iter().position(|(own, _)| own.reference() == model.reference()).unwrap_or(usize::MAX)
-                });
-                list.set(
-                    all.iter().map(|model| item(model).marked(model.reference() == current.reference())).collect(),
-                );
-                list.choose(&current.reference());
+                let current = agent.model().reference();
+                list.set(Scope::of(agent).items(agent, |id| id == current));
+                list.choose(&current);
                 Ok(Flow::Stay)
             }
             (Picked::Confirm, Some(id)) => agent.set_model(&id).map(|()| Flow::Close),
@@ -49,6 +44,48 @@ pub fn model() -> Picker {
     })
 }
 
+/// The models to cycle through, in order.
+struct Scope(Vec<(String, Option<ThinkingLevel>)>);
+
+impl Scope {
+    fn of(agent: &Agent) -> Self {
+        Self(agent.scoped_models().into_iter().map(|(model, level)| (model.reference(), level)).collect())
+    }
+
+    fn position(&self, id: &str) -> Option<usize> {
+        self.0.iter().position(|(own, _)| own == id)
+    }
+
+    fn add(&mut self, ids: &[String]) {
+        for id in ids {
+            self.0.extend(self.position(id).is_none().then(|| (id.clone(), None)));
+        }
+    }
+
+    fn remove(&mut self, ids: &[String]) {
+        self.0.retain(|(id, _)| !ids.contains(id));
+    }
+
+    fn patterns(&self) -> Vec<String> {
+        self.0.iter().map(|(id, level)| level.map_or(id.clone(), |level| format!("{id}:{level}"))).collect()
+    }
+
+    /// Every model that can be used, with those in scope first.
+    fn items(&self, agent: &Agent, is_marked: impl Fn(&str) -> bool) -> Vec<Item> {
+        let mut all = agent.registry().available();
+        all.sort_by_cached_key(|model| self.position(&model.reference()).unwrap_or(usize::MAX));
+        all.iter().map(|model| item(model).marked(is_marked(&model.reference()))).collect()
+    }
+
+    fn save(&self, agent: &Agent) -> Result<()> {
+        // Pi shares the file, and may have models that we lack.
+        let mut saved = self.patterns();
+        let is_foreign = |pattern: &&String| agent.registry().matching(pattern).is_empty();
+        saved.extend(agent.settings().enabled_models.iter().filter(is_foreign).cloned());
+        agent.save_setting("enabledModels", if saved.is_empty() { Value::Null } else { json!(saved) })
+    }
+}
+
 pub fn scope() -> Picker {
     let actions = &[
         ("app.models.save", "saves"),
@@ -58,54 +95,38 @@ pub fn scope() -> Picker {
         ("app.models.reorderUp", "earlier"),
         ("app.models.reorderDown", "later"),
     ];
-    Picker::new(
-        List { actions, verb: Some("toggles"), ..List::titled("Models to cycle through") },
-        |app, list, picked| {
-            let (agent, mut all) = (&app.agent, app.agent.registry().available());
-            let written = |(model, level): pihost_model::Scoped| {
-                (model.reference(), level.map(|level| format!(":{level}")).unwrap_or_default())
-            };
-            let mut scope: Vec<_> = agent.scoped_models().into_iter().map(written).collect();
-            let patterns =
-                |scope: &[(String, String)]| scope.iter().map(|(id, level)| format!("{id}{level}")).collect::<Vec<_>>();
-            let (chosen, listed) =
-                (list.chosen().unwrap_or_default(), list.listed().map(String::from).collect::<Vec<_>>());
-            let at = scope.iter().position(|(id, _)| *id == chosen);
-            let mut switch = |ids: Vec<String>, on: bool| {
-                scope.retain(|(id, _)| on || !ids.contains(id));
-                let new: Vec<_> = ids.into_iter().filter(|id| on && scope.iter().all(|(own, _)| own != id)).collect();
-                scope.extend(new.into_iter().map(|id| (id, String::new())));
-            };
-            match (picked, at) {
-                (Picked::Move | Picked::Cancel, _) => return Ok(Flow::Stay),
-                (Picked::Confirm, _) if !chosen.is_empty() => switch(vec![chosen], at.is_none()),
-                (Picked::Action("app.models.enableAll"), _) => switch(listed, true),
-                (Picked::Action("app.models.clearAll"), _) => switch(listed, false),
-                (Picked::Action("app.models.toggleProvider"), _) => {
-                    let siblings = all.iter().filter(|model| chosen.split('/').next() == Some(&model.provider));
-                    switch(siblings.map(Model::reference).collect(), at.is_none());
-                }
-                (Picked::Action("app.models.reorderUp"), Some(at @ 1..)) => scope.swap(at, at - 1),
-                (Picked::Action("app.models.reorderDown"), Some(at)) if at + 1 < scope.len() => scope.swap(at, at + 1),
-                (Picked::Action("app.models.save"), _) => {
-                    // Pi shares the file, and may have models that we lack.
-                    let mut saved = patterns(&scope);
-                    let is_foreign = |pattern: &&String| agent.registry().matching(pattern).is_empty();
-                    saved.extend(agent.settings().enabled_models.iter().filter(is_foreign).cloned());
-                    agent.save_setting("enabledModels", if saved.is_empty() { Value::Null } else { json!(saved) })?;
-                    list.message = "Saved.".into();
-                }
-                _ => {}
+    let list = List { actions, verb: Some("toggles"), ..List::titled("Models to cycle through") };
+    Picker::new(list, |app, list, picked| {
+        if matches!(picked, Picked::Move | Picked::Cancel) {
+            return Ok(Flow::Stay);
+        }
+        let (agent, mut scope) = (&app.agent, Scope::of(&app.agent));
+        let (chosen, listed) = (list.chosen().unwrap_or_default(), Vec::from_iter(list.listed().map(String::from)));
+        let at = scope.position(&chosen);
+        let toggle = if at.is_some() { Scope::remove } else { Scope::add };
+        match (picked, at) {
+            (Picked::Confirm, _) if !chosen.is_empty() => toggle(&mut scope, &[chosen]),
+            (Picked::Action("app.models.enableAll"), _) => scope.add(&listed),
+            (Picked::Action("app.models.clearAll"), _) => scope.remove(&listed),
+            (Picked::Action("app.models.toggleProvider"), _) => {
+                let all = agent.registry().available();
+                let siblings = all.iter().filter(|model| chosen.split('/').next() == Some(&model.provider));
+                toggle(&mut scope, &Vec::from_iter(siblings.map(Model::reference)));
             }
-            if picked != Picked::Refresh {
-                agent.set_scope(Some(patterns(&scope)));
+            (Picked::Action("app.models.reorderUp"), Some(at @ 1..)) => scope.0.swap(at, at - 1),
+            (Picked::Action("app.models.reorderDown"), Some(at)) if at + 1 < scope.0.len() => scope.0.swap(at, at + 1),
+            (Picked::Action("app.models.save"), _) => {
+                scope.save(agent)?;
+                list.message = "Saved.".into();
             }
-            let place = |model: &Model| scope.iter().position(|(id, _)| *id == model.reference());
-            all.sort_by_cached_key(|model| place(model).unwrap_or(usize::MAX));
-            list.set(all.iter().map(|model| item(model).marked(place(model).is_some())).collect());
-            Ok(Flow::Stay)
-        },
-    )
+            _ => {}
+        }
+        if picked != Picked::Refresh {
+            agent.set_scope(Some(scope.patterns()));
+        }
+        list.set(scope.items(agent, |id| scope.position(id).is_some()));
+        Ok(Flow::Stay)
+    })
 }
 
 pub fn thinking() -> Picker {

@@ -1,7 +1,9 @@
 //! `/resume` and `/fork`.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
@@ -21,6 +23,9 @@ const ACTIONS: &[(&str, &str)] = &[
     ("app.session.togglePath", "paths"),
     ("app.session.deleteNoninvasive", ""),
 ];
+
+/// How often the list takes in the names that have been found since.
+const NAMING_INTERVAL: Duration = Duration::from_millis(200);
 
 /// `None` until the folder has been read.
 type Listed = Arc<Mutex<Option<Vec<Listing>>>>;
@@ -42,15 +47,17 @@ fn load(shelf: Shelf, is_everywhere: bool, jobs: Jobs) -> Listed {
         let (found, announce) = (shelf.list(is_everywhere), || jobs.send(|app| app.tell_picker(Picked::Refresh)));
         *weak.upgrade()?.lock() = Some(found.clone());
         announce();
-        for mut listing in found {
-            let listed = weak.upgrade()?;
-            if listing.look_for_name() {
-                let mut listed = listed.lock();
-                listed
-                    .iter_mut()
-                    .flatten()
-                    .filter(|own| own.path == listing.path)
-                    .for_each(|own| own.name = listing.name.clone());
+        let mut unread = found.into_iter().peekable();
+        while unread.peek().is_some() {
+            let (listed, started) = (weak.upgrade()?, Instant::now());
+            let mut names = HashMap::new();
+            while let Some(mut listing) = unread.next_if(|_| started.elapsed() < NAMING_INTERVAL) {
+                names.extend(listing.look_for_name().then_some((listing.path, listing.name)));
+            }
+            if !names.is_empty() {
+                for listing in listed.lock().iter_mut().flatten() {
+                    listing.name = names.remove(&listing.path).unwrap_or(listing.name.take());
+                }
                 announce();
             }
         }

@@ -55,7 +55,8 @@ pub fn settings() -> Picker {
             if key == "theme" {
                 return Ok(Flow::Open(theme()));
             }
-            let next = options.split(' ').cycle().skip_while(|option| *option != current).nth(1).unwrap_or_default();
+            let next = options.split(' ').skip_while(|option| *option != current).nth(1);
+            let next = next.or(options.split(' ').next()).unwrap_or_default();
             app.agent.save_setting(key, next.parse::<bool>().map_or_else(|_| next.into(), Value::from))?;
             ensure!(values(&app.agent.settings())[at] == next, "Saved, but this project's own settings say otherwise.");
             app.start.mode = app.start.mode.filter(|_| key != "tuiMode");

@@ -131,3 +131,24 @@ fn the_footer_adds_up_and_follows_the_branch() {
     tui.wait_for_answer("Switched.");
     assert_has!(footer(&tui.wait_for_footer("topic")), "~/shop", "↑20", "↓10", "$0.02", "15%", "mock-model");
 }
+
+#[test]
+fn a_paste_that_narrows_a_list_chooses_its_first_match() {
+    let project = Project::new();
+    let tui = project.tui(&[]);
+    tui.open("/login", "Whose key");
+    tui.submit(&format!("{DOWN}{DOWN}{}", paste("groq")));
+    tui.wait_for("Paste your groq key");
+}
+
+#[test]
+fn the_scope_is_chosen_and_ordered() {
+    let project = Project::new();
+    three_models(&project);
+    let tui = project.tui(&["--models", "bravo:high"]);
+    tui.open("/scoped-models", "charlie");
+    let (all, alt_up, save) = (ctrl('a'), "\x1b[1;3A", ctrl('s'));
+    tui.send(&format!("{all}{DOWN}\r{UP}{alt_up}{save}"));
+    tui.wait_for("Saved.");
+    assert_eq!(saved_settings(&project)["enabledModels"], json!(["mock/charlie", "mock/bravo:high"]));
+}

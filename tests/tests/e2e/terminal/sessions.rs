@@ -114,3 +114,15 @@ fn a_session_whose_file_is_deleted_is_written_again() {
     tui.exchange(&project, "and plums", "Purple ones.");
     assert_has!(project.read(&file), "Red ones.", "Green ones.", "Purple ones.");
 }
+
+#[test]
+fn a_name_given_in_the_middle_of_a_long_session_is_listed() {
+    let project = Project::new();
+    let tui = two_turns(&project);
+    tui.submit("/name Orchard");
+    tui.wait_for_footer("Orchard");
+    tui.exchange(&project, &paste(&"a long line\n".repeat(20_000)), "Read.");
+    tui.submit("/new");
+    tui.wait_for("Started a new session.");
+    assert_has!(tui.open("/resume", "Orchard"), "Orchard  about apples");
+}

@@ -6,27 +6,26 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
-use pihost_agent::{Agent, Event, Level, Outcome};
+use pihost_agent::{Agent, Event, Level};
 use pihost_config::{ExitOutput, TuiMode};
-use pihost_model::Delta;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use crate::appearance::Appearance;
 use crate::bindings::Bindings;
 use crate::completion::Menu;
 use crate::dialog::OpenDialog;
 use crate::editor::Editor;
+use crate::events::Activity;
 use crate::footer::Footer;
 use crate::history::History;
-use crate::input::Timing;
 use crate::overlay::OpenOverlay;
-use crate::picker::agents::Visit;
 use crate::picker::{self, Picker};
-use crate::terminal::Terminal;
+use crate::terminal::{Osc, Terminal};
 use crate::text::code::{self, Patience};
-use crate::text::{Row, clip};
+use crate::timing::{Timing, until};
 use crate::transcript::Transcript;
+use crate::visit::Visit;
 use crate::{Start, outside};
 
 /// The least time between frames that no key asked for.
@@ -50,14 +49,7 @@ impl Jobs {
     }
 }
 
-/// What the agent is doing, for the editor's top rule.
-pub struct Activity {
-    pub label: String,
-    pub since: Instant,
-    pub retry_at: Option<Instant>,
-}
-
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub enum Next {
     #[default]
     Stay,
@@ -83,6 +75,8 @@ pub struct App {
     pub footer: Footer,
     pub pickers: Vec<Picker>,
     pub dialog: Option<OpenDialog>,
+    /// Whether a dialog is held back until the user pauses.
+    pub is_question_waiting: bool,
     pub overlay: OpenOverlay,
     pub activity: Option<Activity>,
     pub queued: Vec<String>,
@@ -90,8 +84,8 @@ pub struct App {
     pub user_commands: usize,
     /// A word in the editor's bottom rule, until the next key.
     pub flash: String,
-    /// Operating-system commands for the terminal, each with its code.
-    pub signals: Vec<(&'static str, String)>,
+    /// For the terminal, before the next frame.
+    pub signals: Vec<Osc>,
     /// As last drawn: the transcript's rows on the screen, and when the next frame is due if nothing else happens.
     pub transcript_area: std::ops::Range<usize>,
     pub next_frame: Option<Duration>,
@@ -141,7 +135,7 @@ pub async fn run(
                 app.catch_up_with(events);
                 job(&mut app);
                 app.menu.close_if_stale(&app.editor);
-                app.release_keys(false);
+                app.release_keys_if_answered();
                 frame_due = Some(drawn_at);
             }
             // After the keys, so that those already waiting share one frame.
@@ -157,32 +151,23 @@ pub async fn run(
                 frame_due = soon;
             }
             () = agent.screen.changed(), if is_resting || held.is_some() => {
-                app.release_keys(false);
+                app.release_keys_if_answered();
                 frame_due = frame_due.min(soon).or(soon);
             }
             () = code::COLOURED.notified(), if is_resting => frame_due = soon,
             () = until(held) => {
-                app.release_keys(true);
+                app.release_keys();
                 frame_due = Some(drawn_at);
             }
         }
     }
 }
 
-/// A moment that has passed is not rounded up to the timer's next tick.
-pub async fn until(moment: Option<Instant>) {
-    match moment {
-        Some(moment) if moment <= Instant::now() => {}
-        Some(moment) => sleep_until(moment).await,
-        None => std::future::pending().await,
-    }
-}
-
 impl App {
     fn new(agent: Arc<Agent>, start: Start, jobs: Jobs, is_light: bool) -> Self {
-        let transcript = Transcript::of(agent.session().context(), false);
+        let transcript = Transcript::of(agent.session().context());
         let mut app = Self {
-            signals: start.title.iter().map(|title| ("2", title.clone())).collect(),
+            signals: Vec::from_iter(start.title.clone().map(Osc::Title)),
             appearance: Appearance::new(&agent, is_light),
             footer: Footer::of(&agent),
             agent,
@@ -198,6 +183,7 @@ impl App {
             menu: Menu::default(),
             pickers: Vec::new(),
             dialog: None,
+            is_question_waiting: false,
             overlay: OpenOverlay::default(),
             activity: None,
             queued: Vec::new(),
@@ -215,7 +201,7 @@ impl App {
                 Ok(|app: &mut App| app.transcript.report(crate::commands::inventory(&app.agent)))
             });
         }
-        match app.start.picks_session.then(|| picker::sessions::resume(&app, true)) {
+        match app.start.picks_session.then(|| picker::sessions::resume(&app, Next::Quit)) {
             Some(Ok(picker)) => app.open(picker),
             _ => app.send_first_prompts(),
         }
@@ -255,96 +241,23 @@ impl App {
     fn present(&mut self, terminal: &mut Terminal) -> Result<()> {
         {
             let mut screen = self.agent.screen.read();
-            self.signals.extend(screen.title.take().map(|title| ("2", title)));
-            self.signals.extend(screen.alert.take().map(|alert| ("9", alert)));
+            self.signals.extend(screen.title.take().map(Osc::Title));
+            self.signals.extend(screen.alert.take().map(Osc::Alert));
             screen.editor_text.take().into_iter().for_each(|text| self.editor.set(&text));
         }
         self.menu.close_if_stale(&self.editor);
-        self.signals.drain(..).try_for_each(|(code, text)| terminal.command(code, &text))?;
+        self.signals.drain(..).try_for_each(|command| terminal.command(command))?;
         terminal.draw(|width, height| self.frame(width, height))
-    }
-
-    pub fn set_activity(&mut self, label: impl Into<String>, retry_at: Option<Instant>) {
-        let since = self.activity.as_ref().map_or_else(Instant::now, |activity| activity.since);
-        self.activity = Some(Activity { label: label.into(), since, retry_at });
-    }
-
-    fn catch_up_with(&mut self, events: &mut UnboundedReceiver<Event>) {
-        std::iter::from_fn(|| events.try_recv().ok()).for_each(|event| self.event(event));
-    }
-
-    fn event(&mut self, event: Event) {
-        if let Event::Watched { id, event } = event {
-            return self.watched_event(&id, *event);
-        }
-        let was_busy = self.activity.is_some();
-        match &event {
-            Event::MessageUpdate { assistant_message_event: Delta::ToolcallStart { tool_name, .. }, .. } => {
-                self.set_activity(format!("Preparing {tool_name}"), None);
-            }
-            Event::MessageUpdate { .. } | Event::ToolExecutionUpdate { .. } => {
-                return self.own_transcript().apply(event);
-            }
-            Event::TurnStart | Event::ToolExecutionStart { .. } => self.set_activity("Working", None),
-            Event::AutoRetryStart { attempt, max_attempts, delay_ms, .. }
-            | Event::SummarizationRetryScheduled { attempt, max_attempts, delay_ms, .. } => {
-                self.set_activity(
-                    format!("Retry {attempt} of {max_attempts} in"),
-                    Some(Instant::now() + Duration::from_millis(*delay_ms)),
-                );
-            }
-            Event::CompactionStart { .. } => self.set_activity("Compacting", None),
-            Event::SummarizationRetryAttemptStart { .. } => self.set_activity("Summarising", None),
-            Event::CompactionEnd { reason: "manual", aborted, .. } => {
-                self.activity = None;
-                if *aborted {
-                    self.take_back_queued();
-                }
-            }
-            Event::CompactionEnd { .. } => self.set_activity("Working", None),
-            Event::AgentSettled { outcome, .. } => {
-                self.activity = None;
-                if *outcome != Outcome::Completed {
-                    self.take_back_queued();
-                }
-            }
-            Event::QueueUpdate { steering, follow_up } => {
-                let labelled = |label: &str, texts: &[String]| {
-                    texts.iter().map(|text| format!("{label}: {text}")).collect::<Vec<_>>()
-                };
-                self.queued = [labelled("Steering", steering), labelled("Follow-up", follow_up)].concat();
-            }
-            Event::SessionReplaced { reason } => {
-                self.end_visit();
-                self.transcript = Transcript::of(self.agent.session().context(), false);
-                self.fresh = Some(
-                    [("new", "new session"), ("tree", "another branch")]
-                        .iter()
-                        .find(|(own, _)| own == reason)
-                        .map_or("another session", |(_, words)| words)
-                        .into(),
-                );
-            }
-            Event::SettingsChanged => self.take_settings(),
-            Event::Reopen(path) => self.next = Next::Reopen(path.clone()),
-            Event::Quit => self.next = Next::Quit,
-            _ => {}
-        }
-        if was_busy != self.activity.is_some() && self.agent.settings().terminal.show_terminal_progress {
-            self.signals.push(("9", if was_busy { "4;0" } else { "4;3" }.into()));
-        }
-        self.footer.is_stale = true;
-        self.own_transcript().apply(event);
     }
 
     fn leave(mut self, terminal: &mut Terminal) -> Result<()> {
         self.end_visit();
         let (settings, look) = (self.agent.settings(), self.appearance.look());
         if self.activity.is_some() && settings.terminal.show_terminal_progress {
-            terminal.command("9", "4;0")?;
+            terminal.command(Osc::Progress { is_busy: false })?;
         }
         let mut rows = match (self.appearance.mode, settings.fullscreen_exit_output) {
-            (TuiMode::Regular, _) => self.transcript.take_finished(true, look).0,
+            (TuiMode::Regular, _) => self.transcript.unprinted_rows(look),
             (_, ExitOutput::Transcript) => self.transcript.last_rows(PARTING_ROWS, 0, look),
             (_, ExitOutput::ResumeHint) => Vec::new(),
         };
@@ -354,8 +267,7 @@ impl App {
         terminal.leave(&rows)?;
         let session = self.agent.session();
         if session.path().is_some_and(|path| path.exists()) {
-            let hint = clip([format!("To continue: pihost --session {}", session.header().id).into()], 200);
-            terminal.say(&[Row::default(), hint])?;
+            terminal.say(&format!("\nTo continue: pihost --session {}\n", session.header().id))?;
         }
         Ok(())
     }

@@ -27,8 +27,8 @@ pub struct Appearance {
     pub expanded: bool,
     pub hides_thinking: bool,
     /// Counts the changes to the above.
-    pub generation: u32,
-    pub is_light: bool,
+    generation: u32,
+    is_light: bool,
     abilities: Abilities,
     settings: Arc<Settings>,
     /// The theme setting that was last put in force, and the name that it led to. A plugin may have changed it since.
@@ -124,7 +124,7 @@ impl App {
     fn choose_theme(&mut self, setting: String) {
         let before = self.agent.screen.read().theme.name.clone();
         if let Err(error) = self.use_theme(&setting) {
-            self.transcript.note(Level::Warning, format!("{error:#}"));
+            self.own_transcript().note(Level::Warning, format!("{error:#}"));
             let _ = self.use_theme("system");
         }
         self.appearance.chosen = (setting, self.agent.screen.read().theme.name.clone());
@@ -147,6 +147,14 @@ impl App {
         if std::mem::replace(&mut self.appearance.is_light, is_light) != is_light && is_ours {
             self.choose_theme(self.appearance.chosen.0.clone());
         }
+    }
+
+    /// Turns over one of the switches that decide how the transcript looks.
+    pub fn toggle(&mut self, switch: fn(&mut Appearance) -> &mut bool) {
+        *switch(&mut self.appearance) ^= true;
+        self.appearance.generation += 1;
+        self.transcript.clear_selection();
+        self.transcript.print_again();
     }
 
     pub fn configure(&self, terminal: &mut Terminal) {

@@ -13,6 +13,21 @@ use crate::terminal::input::canonical;
 /// of today's. The actions after `---` apply only in a list or a search, and so may share keys with any other.
 const DEFAULTS: &str = include_str!("bindings.txt");
 
+/// Which way a key moves, through a text or a list.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Back,
+    Forward,
+}
+
+impl Way {
+    /// The next place in a ring of `count`.
+    pub fn around(self, at: usize, count: usize) -> usize {
+        let count = count.max(1);
+        (at + if self == Self::Forward { 1 } else { count - 1 }) % count
+    }
+}
+
 struct Binding {
     id: &'static str,
     keys: Vec<String>,
@@ -82,17 +97,22 @@ impl Bindings {
         Ok(Self(all))
     }
 
-    pub fn is(&self, key: &str, id: &str) -> bool {
-        self.0.iter().any(|binding| binding.id == id && binding.keys.iter().any(|bound| bound == key))
+    fn bound_to(&self, key: &str) -> impl Iterator<Item = &Binding> {
+        self.0.iter().filter(move |binding| binding.keys.iter().any(|bound| bound == key))
     }
 
-    /// What follows `prefix` in the id of the first action that `key` has, among those that are modal or are not.
-    pub fn action(&self, key: &str, prefix: &str, is_modal: bool) -> Option<&'static str> {
-        let mut bound = self
-            .0
-            .iter()
-            .filter(|binding| binding.is_modal == is_modal && binding.keys.iter().any(|bound| bound == key));
-        bound.find_map(|binding| binding.id.strip_prefix(prefix))
+    pub fn is(&self, key: &str, id: &str) -> bool {
+        self.bound_to(key).any(|binding| binding.id == id)
+    }
+
+    /// What follows `prefix` in the id of the first action that `key` has outside lists and searches.
+    pub fn action(&self, key: &str, prefix: &str) -> Option<&'static str> {
+        self.bound_to(key).filter(|binding| !binding.is_modal).find_map(|binding| binding.id.strip_prefix(prefix))
+    }
+
+    /// As [`Self::action`], within a list or a search.
+    pub fn modal_action(&self, key: &str, prefix: &str) -> Option<&'static str> {
+        self.bound_to(key).filter(|binding| binding.is_modal).find_map(|binding| binding.id.strip_prefix(prefix))
     }
 
     /// The action's first key, as people write it.

@@ -52,7 +52,7 @@ pub fn arguments(name: &str, agent: &Agent) -> Vec<Suggestion> {
 fn done(_: &mut App) {}
 
 fn saying(text: String) -> impl FnOnce(&mut App) {
-    |app| app.transcript.note(Level::Info, text)
+    |app| app.own_transcript().note(Level::Info, text)
 }
 
 impl App {
@@ -78,7 +78,7 @@ impl App {
             }
             ("thinking", None) => self.open(picker::models::thinking()),
             ("settings", _) => self.open(picker::settings::settings()),
-            ("resume", _) => self.open(picker::sessions::resume(self, false)?),
+            ("resume", _) => self.open(picker::sessions::resume(self, Next::Stay)?),
             ("fork", _) => self.open(picker::sessions::fork(self)?),
             ("tree", _) => self.open(picker::tree::tree(self)?),
             ("agents", _) => self.open(picker::agents::agents(self)?),

@@ -2,14 +2,13 @@
 
 mod files;
 
-use std::sync::Arc;
-
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use pihost_agent::{Agent, Suggestion};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::app::Jobs;
+use crate::bindings::Way;
 use crate::commands;
 use crate::editor::Editor;
 use crate::fuzzy::{Matching, narrow};
@@ -47,8 +46,16 @@ pub struct Menu {
     index: files::Index,
 }
 
-fn ready(items: Vec<Suggestion>) -> (Vec<Suggestion>, Option<BoxStream<'static, Vec<Suggestion>>>) {
-    (items, None)
+/// What may take the place of the last `replaces` bytes: `items` now, and then each list that comes `later`.
+struct Offer {
+    kind: Kind,
+    replaces: usize,
+    items: Vec<Suggestion>,
+    later: Option<BoxStream<'static, Vec<Suggestion>>>,
+}
+
+fn last_word(text: &str) -> &str {
+    text.rsplit(char::is_whitespace).next().unwrap_or_default()
 }
 
 impl Menu {
@@ -77,54 +84,50 @@ impl Menu {
         }
     }
 
-    pub fn refresh(&mut self, editor: &Editor, agent: &Arc<Agent>, jobs: &Jobs) {
+    fn offer_for(&mut self, editor: &Editor, agent: &Agent) -> Offer {
         let typed = Self::typed(editor);
-        if typed == self.typed {
-            return;
-        }
-        let (was_file, earlier) = (self.kind == Kind::File, std::mem::take(&mut self.items));
-        self.ignore(editor);
-        let word = typed.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let (word, places) = (last_word(typed), &agent.workspace.dirs.places);
         let command =
             typed.strip_prefix('/').filter(|_| typed == editor.before_cursor() && !editor.shown().contains('\n'));
         let of_plugin = |trigger: &str, prefix: &str| {
             Some(stream::once((agent.offers().completer(trigger)?.complete)(prefix.into())).boxed())
         };
-        let (kind, replaced, (items, later)) = match command.map(|command| command.split_once(' ').ok_or(command)) {
-            Some(Err(name)) if !name.contains('/') => (Kind::Command, typed, ready(commands(name, agent))),
-            _ if let Some(query) = word.strip_prefix('@').filter(|_| agent.offers().completer("@").is_none()) => {
-                let found = match query.starts_with(['/', '~']) || query.starts_with("../") || query.starts_with("./") {
-                    true => ready(files::paths(query, &agent.workspace.dirs.places)),
-                    // What was there stays until the search answers, so the menu does not flicker.
-                    false => (
-                        if was_file { earlier } else { Vec::new() },
-                        Some(self.index.search(query, &agent.workspace.dirs.places.cwd)),
-                    ),
-                };
-                (Kind::File, word, found)
+        let offer = |kind, replaced: &str, items| Offer { kind, replaces: replaced.len(), items, later: None };
+        if let Some(name) = command.filter(|command| !command.contains([' ', '/'])) {
+            offer(Kind::Command, typed, commands(name, agent))
+        } else if let Some(query) = word.strip_prefix('@').filter(|_| agent.offers().completer("@").is_none()) {
+            if ["/", "~", "./", "../"].iter().any(|start| query.starts_with(start)) {
+                return offer(Kind::File, word, files::paths(query, places));
             }
-            Some(Ok((name, typed))) => (
-                Kind::Argument,
-                typed,
-                (best(typed, commands::arguments(name, agent)), of_plugin(&format!("/{name}"), typed)),
-            ),
-            _ => (
-                Kind::Word,
-                word,
-                (Vec::new(), word.split_at_checked(1).and_then(|(mark, rest)| of_plugin(mark, rest))),
-            ),
-        };
-        (self.kind, self.replaces, self.items, self.selected, self.has_moved) = (kind, replaced.len(), items, 0, false);
-        self.is_outdated = later.is_some();
-        let (number, jobs) = (self.number, jobs.clone());
-        let offer = move |items| {
-            jobs.send(move |app| app.menu.offer(number, items));
-            async {}
-        };
-        self.pending = later.map(|later| AbortOnDropHandle::new(tokio::spawn(later.for_each(offer))));
+            // What was there stays until the search answers, so the menu does not flicker.
+            let earlier = if self.kind == Kind::File { std::mem::take(&mut self.items) } else { Vec::new() };
+            Offer { later: Some(self.index.search(query, &places.cwd)), ..offer(Kind::File, word, earlier) }
+        } else if let Some((name, argument)) = command.and_then(|command| command.split_once(' ')) {
+            let own = best(argument, commands::arguments(name, agent));
+            Offer { later: of_plugin(&format!("/{name}"), argument), ..offer(Kind::Argument, argument, own) }
+        } else {
+            let later = word.split_at_checked(1).and_then(|(mark, rest)| of_plugin(mark, rest));
+            Offer { later, ..offer(Kind::Word, word, Vec::new()) }
+        }
     }
 
-    fn offer(&mut self, number: u32, items: Vec<Suggestion>) {
+    pub fn refresh(&mut self, editor: &Editor, agent: &Agent, jobs: &Jobs) {
+        if Self::typed(editor) == self.typed {
+            return;
+        }
+        let Offer { kind, replaces, items, later } = self.offer_for(editor, agent);
+        self.ignore(editor);
+        (self.kind, self.replaces, self.items, self.selected, self.has_moved) = (kind, replaces, items, 0, false);
+        self.is_outdated = later.is_some();
+        let (number, jobs) = (self.number, jobs.clone());
+        let deliver = move |items| {
+            jobs.send(move |app| app.menu.receive(number, items));
+            async {}
+        };
+        self.pending = later.map(|later| AbortOnDropHandle::new(tokio::spawn(later.for_each(deliver))));
+    }
+
+    fn receive(&mut self, number: u32, items: Vec<Suggestion>) {
         if number == self.number && !self.has_moved {
             (self.items, self.is_outdated) = (items, false);
         }
@@ -132,7 +135,7 @@ impl Menu {
 
     /// Tab with no menu: completes the word as a path, as far as its matches agree, and lists them if there are several.
     pub fn complete_path(&mut self, editor: &mut Editor, agent: &Agent) {
-        let word = Self::typed(editor).rsplit(char::is_whitespace).next().unwrap_or_default().trim_start_matches('!');
+        let word = last_word(Self::typed(editor)).trim_start_matches('!');
         let (items, replaces) = (files::paths(word, &agent.workspace.dirs.places), word.len());
         (self.kind, self.replaces, self.items, self.selected, self.is_outdated) =
             (Kind::File, replaces, items, 0, false);
@@ -151,9 +154,8 @@ impl Menu {
         self.typed = Self::typed(editor).into();
     }
 
-    pub fn step(&mut self, forward: bool) {
-        let count = self.items.len().max(1);
-        (self.selected, self.has_moved) = ((self.selected + if forward { 1 } else { count - 1 }) % count, true);
+    pub fn step(&mut self, way: Way) {
+        (self.selected, self.has_moved) = (way.around(self.selected, self.items.len()), true);
     }
 
     /// Whether Tab should wait for the search that is under way.

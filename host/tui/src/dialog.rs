@@ -6,7 +6,7 @@ use std::time::Instant;
 use pihost_agent::screen::{Dialog, Form};
 use pihost_agent::text::with_controls_shown;
 
-use crate::bindings::Bindings;
+use crate::bindings::{Bindings, Way};
 use crate::editor::Editor;
 use crate::fuzzy::{Matching, narrow};
 use crate::text::{Pen, Row, Style, clip, inset, rule, wrap};
@@ -29,9 +29,14 @@ impl OpenDialog {
     pub fn new(dialog: Arc<Dialog>) -> Self {
         let mut editor = Editor::new(if let Form::Editor(text) = &dialog.form { text } else { "" });
         editor.is_secret = matches!(dialog.form, Form::Secret(_));
-        // A stray Enter must not approve anything that pihost itself asks about.
-        let selected = usize::from(dialog.asker.is_none() && matches!(dialog.form, Form::Confirm(_)));
-        Self { dialog, editor, selected, scrolled: 0, page: 1 }
+        let open = Self { dialog, editor, selected: 0, scrolled: 0, page: 1 };
+        // A stray Enter must not approve anything.
+        Self { selected: open.is_approval().into(), ..open }
+    }
+
+    /// Whether pihost itself asks for a yes or a no.
+    pub fn is_approval(&self) -> bool {
+        self.dialog.asker.is_none() && matches!(self.dialog.form, Form::Confirm(_))
     }
 
     fn options(&self) -> Vec<&str> {
@@ -67,7 +72,7 @@ impl OpenDialog {
     /// `Some` once the key has settled the dialog: its answer, or `None` for a dismissal.
     pub fn key(&mut self, key: &str, keys: &Bindings) -> Option<Option<String>> {
         self.dialog.note_reader();
-        let (count, action) = (self.options().len().max(1), keys.action(key, "tui.select.", true).unwrap_or(key));
+        let (count, action) = (self.options().len(), keys.modal_action(key, "tui.select.").unwrap_or(key));
         match (action, &self.dialog.form) {
             ("cancel" | "ctrl+c", _) => return Some(None),
             ("pageUp", _) => self.scrolled = self.scrolled.saturating_sub(self.page),
@@ -80,8 +85,12 @@ impl OpenDialog {
             }
             (_, Form::Editor(_)) if keys.is(key, "tui.input.newLine") => self.editor.new_line(),
             ("confirm", _) => return Some(Some(self.editor.prompt().text)),
-            ("up" | "left" | "shift+tab", _) if self.is_list() => self.selected = (self.selected + count - 1) % count,
-            ("down" | "right" | "tab", _) if self.is_list() => self.selected = (self.selected + 1) % count,
+            ("up" | "left" | "shift+tab", _) if self.is_list() => {
+                self.selected = Way::Back.around(self.selected, count)
+            }
+            ("down" | "right" | "tab", _) if self.is_list() => {
+                self.selected = Way::Forward.around(self.selected, count)
+            }
             _ if self.takes_text() && self.editor.key(key, keys) => self.selected = 0,
             _ => {}
         }
@@ -90,7 +99,7 @@ impl OpenDialog {
 
     fn hint(&self) -> String {
         match &self.dialog.form {
-            Form::Confirm(_) if self.dialog.asker.is_none() => "y allows · n refuses · Esc aborts".into(),
+            Form::Confirm(_) if self.is_approval() => "y allows · n refuses · Esc aborts".into(),
             Form::Confirm(_) => "y or n, Esc to cancel".into(),
             Form::Select(all) if all.len() > MAX_LISTED => {
                 format!("{} of {} · Enter to choose, Esc to cancel", self.options().len(), all.len())
@@ -99,6 +108,43 @@ impl OpenDialog {
             Form::Editor(_) => "Enter to submit, Ctrl+J for a new line, Esc to cancel".into(),
             Form::Input(_) | Form::Secret(_) => "Enter to submit, Esc to cancel".into(),
         }
+    }
+
+    /// The field and the options, with at most `most` rows for each.
+    fn answer_rows(&mut self, width: usize, most: usize, pen: &Pen) -> Vec<Row> {
+        let mut rows = if self.takes_text() { self.editor.rows(width, most, pen) } else { Vec::new() };
+        let placeholder = match &self.dialog.form {
+            Form::Input(placeholder) | Form::Secret(placeholder) => placeholder.as_str(),
+            Form::Select(_) => "type to narrow",
+            _ => "",
+        };
+        if let [only] = &mut rows[..] {
+            only.spans
+                .extend(clip([pen.span("dim", if self.editor.is_empty() { placeholder } else { "" })], width).spans);
+        }
+        let options = self.options();
+        let listed = window(options.len(), self.selected, MAX_LISTED.min(most).max(1));
+        rows.extend(listed.map(|at| clip([choice(options[at], at == self.selected, pen)], width)));
+        rows
+    }
+
+    /// All of them. A call of more than `long` rows comes after its reasons, which it would push out of sight.
+    fn question_rows(&self, width: usize, long: usize, pen: &Pen) -> Vec<Row> {
+        let dialog = &self.dialog;
+        let (headline, rest) = dialog.title.split_once('\n').unwrap_or((&dialog.title, ""));
+        let message = if let Form::Confirm(message) = &dialog.form { message.as_str() } else { "" };
+        // In pihost's own question the call comes first, and must stand out from the reasons.
+        let (call, reasons) = message.split_at(message.rfind("\n\n").filter(|_| dialog.asker.is_none()).unwrap_or(0));
+        let mut parts =
+            [(rest, Style::PLAIN), (call, pen.fg("accent").bold()), (reasons.trim_start_matches('\n'), Style::PLAIN)];
+        if wrap([call.into()], width).len() > long {
+            parts.swap(1, 2);
+        }
+        let details = parts
+            .into_iter()
+            .filter(|(text, _)| !text.is_empty())
+            .map(|(text, style)| style.span(format!("\n{}", with_controls_shown(text))));
+        wrap([Style::PLAIN.bold().span(with_controls_shown(headline))].into_iter().chain(details), width)
     }
 
     pub fn rows(&mut self, width: usize, height: usize, pen: &Pen) -> Vec<Row> {
@@ -113,36 +159,8 @@ impl OpenDialog {
             .map(|deadline| format!(" ({}s)", deadline.saturating_duration_since(Instant::now()).as_secs() + 1));
         let edge = |label| vec![rule(stroke, vec![label], width, pen.fg(token))];
 
-        let mut below = if self.takes_text() { self.editor.rows(inner, height / 2, pen) } else { Vec::new() };
-        let placeholder = match &dialog.form {
-            Form::Input(placeholder) | Form::Secret(placeholder) => placeholder.as_str(),
-            Form::Select(_) => "type to narrow",
-            _ => "",
-        };
-        if let [only] = &mut below[..] {
-            only.spans
-                .extend(clip([pen.span("dim", if self.editor.is_empty() { placeholder } else { "" })], inner).spans);
-        }
-        let options = self.options();
-        let listed = window(options.len(), self.selected, MAX_LISTED.min(height / 2).max(1));
-        below.extend(listed.map(|at| clip([choice(options[at], at == self.selected, pen)], inner)));
-
-        let (headline, rest) = dialog.title.split_once('\n').unwrap_or((&dialog.title, ""));
-        let message = if let Form::Confirm(message) = &dialog.form { message.as_str() } else { "" };
-        // In pihost's own question the call comes first, and must stand out from the reasons.
-        let (call, reasons) = message.split_at(message.rfind("\n\n").filter(|_| dialog.asker.is_none()).unwrap_or(0));
-        let mut parts =
-            [(rest, Style::PLAIN), (call, pen.fg("accent").bold()), (reasons.trim_start_matches('\n'), Style::PLAIN)];
-        if wrap([call.into()], inner).len() > height / 2 {
-            // A long call would push its reasons out of sight.
-            parts.swap(1, 2);
-        }
-        let details = parts
-            .into_iter()
-            .filter(|(text, _)| !text.is_empty())
-            .map(|(text, style)| style.span(format!("\n{}", with_controls_shown(text))));
-        let mut text =
-            wrap([Style::PLAIN.bold().span(with_controls_shown(headline))].into_iter().chain(details), inner);
+        let below = self.answer_rows(inner, height / 2, pen);
+        let mut text = self.question_rows(inner, height / 2, pen);
         let room = height.saturating_sub(2 + below.len());
         if text.len() > room {
             let shown = room.saturating_sub(1);

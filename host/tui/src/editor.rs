@@ -1,28 +1,20 @@
 //! The text editor, for the prompt, dialogs and search fields.
 
+mod attachments;
 mod layout;
 
 use std::ops::Range;
 
+use attachments::Attachment;
 use pihost_agent::text::without_controls;
-use pihost_model::Block;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::Prompt;
-use crate::bindings::Bindings;
+use crate::bindings::{Bindings, Way};
 use crate::terminal::input::typed;
 
-const MAX_SHOWN_PASTE_LINES: usize = 10;
-const MAX_SHOWN_PASTE_CHARS: usize = 1000;
 const MAX_UNDO_STEPS: usize = 200;
 const MAX_CUTS: usize = 30;
-
-/// A large paste or an image, which a marker in the text stands for.
-struct Attachment {
-    marker: String,
-    text: String,
-    image: Option<Block>,
-}
+const PAGE_ROWS: isize = 8;
 
 /// What the last key did, where that changes what the next one does.
 #[derive(Clone, Default, PartialEq)]
@@ -34,9 +26,7 @@ enum Last {
     Yanked(Range<usize>),
     /// Holds the column that moving up and down aims for.
     Climbed(usize),
-    AskedToJump {
-        forward: bool,
-    },
+    AskedToJump(Way),
 }
 
 #[derive(Default)]
@@ -55,6 +45,20 @@ pub struct Editor {
 
 fn tidy(text: &str) -> String {
     without_controls(&text.replace("\r\n", "\n").replace('\r', "\n")).into_owned()
+}
+
+/// The bytes of any spaces, and then of a run of letters or a run of punctuation.
+fn word_length<'a>(graphemes: impl Iterator<Item = &'a str>) -> usize {
+    let mut is_run_of_letters = None;
+    let goes_on = |grapheme: &&str| {
+        let is_letter = grapheme.starts_with(|first: char| first.is_alphanumeric() || first == '_');
+        if grapheme.starts_with(char::is_whitespace) {
+            is_run_of_letters.is_none()
+        } else {
+            *is_run_of_letters.get_or_insert(is_letter) == is_letter
+        }
+    };
+    graphemes.take_while(goes_on).map(str::len).sum()
 }
 
 impl Editor {
@@ -80,38 +84,6 @@ impl Editor {
         &self.text[..self.cursor]
     }
 
-    /// With each attachment in the place of its marker, in one pass so that no paste is searched for others.
-    pub fn prompt(&self) -> Prompt {
-        let (mut text, mut images, mut rest) = (String::new(), Vec::new(), self.text.as_str());
-        let next = |rest: &str| {
-            self.attachments.iter().filter_map(|held| Some((rest.find(&held.marker)?, held))).min_by_key(|(at, _)| *at)
-        };
-        while let Some((at, attachment)) = next(rest) {
-            text = text + &rest[..at] + &attachment.text;
-            images.extend(attachment.image.clone());
-            rest = &rest[at + attachment.marker.len()..];
-        }
-        Prompt { text: text + rest, images }
-    }
-
-    /// As [`Self::prompt`], for another editor: images keep their markers.
-    pub fn text_to_edit(&self) -> String {
-        let pastes = self.attachments.iter().filter(|held| held.image.is_none());
-        let attachments = pastes
-            .map(|held| Attachment { marker: held.marker.clone(), text: held.text.clone(), image: None })
-            .collect();
-        Self { text: self.text.clone(), attachments, ..Self::default() }.prompt().text
-    }
-
-    /// Empties it for the next prompt. What was cut can still be put back.
-    pub fn take(&mut self) -> Prompt {
-        let (prompt, cuts) = (self.prompt(), std::mem::take(&mut self.cuts));
-        let mut attachments = std::mem::take(&mut self.attachments);
-        attachments.retain(|held| cuts.iter().any(|cut| cut.contains(&held.marker)));
-        *self = Self { cuts, attachments, width: self.width, ..Self::default() };
-        prompt
-    }
-
     /// One step that can be undone.
     pub fn replace(&mut self, range: Range<usize>, text: &str) {
         self.remember();
@@ -123,54 +95,9 @@ impl Editor {
         self.replace(0..self.text.len(), text);
     }
 
-    /// Puts `prompt` before what is there.
-    pub fn put_first(&mut self, prompt: Prompt) {
-        let markers: Vec<_> = prompt
-            .images
-            .into_iter()
-            .map(|image| format!(" {}", self.attach("image", "", String::new(), Some(image))))
-            .collect();
-        self.replace(
-            0..0,
-            &format!("{}{}{}", prompt.text, markers.concat(), if self.is_empty() { "" } else { "\n\n" }),
-        );
-        self.cursor = self.text.len();
-    }
-
-    fn attach(&mut self, kind: &str, note: &str, text: String, image: Option<Block>) -> String {
-        let is_free =
-            |marker: &String| !self.text.contains(marker) && self.attachments.iter().all(|held| held.marker != *marker);
-        let marker = (self.attachments.len() + 1..)
-            .map(|number| format!("[{kind} #{number}{note}]"))
-            .find(is_free)
-            .unwrap_or_default();
-        self.attachments.push(Attachment { marker: marker.clone(), text, image });
-        marker
-    }
-
-    pub fn paste(&mut self, pasted: &str) {
-        let text = tidy(pasted);
-        let shown = match (text.lines().count(), text.chars().count()) {
-            (lines, _) if lines > MAX_SHOWN_PASTE_LINES => {
-                self.attach("paste", &format!(" +{lines} lines"), text, None)
-            }
-            (_, length) if length > MAX_SHOWN_PASTE_CHARS => {
-                self.attach("paste", &format!(" {length} chars"), text, None)
-            }
-            _ => text,
-        };
-        self.replace(self.cursor..self.cursor, &shown);
-    }
-
     /// For a field of one line.
     pub fn paste_line(&mut self, pasted: &str) {
         self.replace(self.cursor..self.cursor, &pasted.trim().replace(['\r', '\n'], " "));
-    }
-
-    /// `name` is what the model reads in the marker's place.
-    pub fn paste_image(&mut self, name: &str, image: Block) {
-        let marker = self.attach("image", "", name.into(), Some(image));
-        self.replace(self.cursor..self.cursor, &marker);
     }
 
     fn remember(&mut self) {
@@ -183,44 +110,22 @@ impl Editor {
         self.text.replace_range(range, text);
     }
 
-    /// A marker is one unit, so a position inside one moves to its edge.
-    fn outside_markers(&self, at: usize, forward: bool) -> usize {
-        let markers = self.attachments.iter().flat_map(|held| self.text.match_indices(&held.marker));
-        let mut around = markers
-            .map(|(start, marker)| start..start + marker.len())
-            .filter(|marker| marker.start < at && at < marker.end);
-        around.next().map_or(at, |marker| if forward { marker.end } else { marker.start })
+    fn character_away(&self, way: Way) -> usize {
+        let (before, after) = self.text.split_at(self.cursor);
+        let at = match way {
+            Way::Back => self.cursor - before.graphemes(true).next_back().map_or(0, str::len),
+            Way::Forward => self.cursor + after.graphemes(true).next().map_or(0, str::len),
+        };
+        self.outside_markers(at, way)
     }
 
-    fn character_away(&self, forward: bool) -> usize {
+    fn word_away(&self, way: Way) -> usize {
         let (before, after) = self.text.split_at(self.cursor);
-        let at = match forward {
-            true => self.cursor + after.graphemes(true).next().map_or(0, str::len),
-            false => self.cursor - before.graphemes(true).next_back().map_or(0, str::len),
+        let at = match way {
+            Way::Back => self.cursor - word_length(before.graphemes(true).rev()),
+            Way::Forward => self.cursor + word_length(after.graphemes(true)),
         };
-        self.outside_markers(at, forward)
-    }
-
-    /// Past any spaces, and then past a run of letters or a run of punctuation.
-    fn word_away(&self, forward: bool) -> usize {
-        fn length<'a>(graphemes: impl Iterator<Item = &'a str>) -> usize {
-            let mut run = None;
-            let goes_on = |grapheme: &&str| match grapheme.chars().next().filter(|first| !first.is_whitespace()) {
-                Some(first) => {
-                    *run.get_or_insert(first.is_alphanumeric() || first == '_')
-                        == (first.is_alphanumeric() || first == '_')
-                }
-                None => run.is_none(),
-            };
-            graphemes.take_while(goes_on).map(str::len).sum()
-        }
-        let (before, after) = self.text.split_at(self.cursor);
-        let at = if forward {
-            self.cursor + length(after.graphemes(true))
-        } else {
-            self.cursor - length(before.graphemes(true).rev())
-        };
-        self.outside_markers(at, forward)
+        self.outside_markers(at, way)
     }
 
     fn line_at(&self, at: usize) -> Range<usize> {
@@ -252,50 +157,60 @@ impl Editor {
         }
     }
 
+    fn type_letter(&mut self, letter: char, last: &Last) {
+        // A word is undone in one step.
+        if *last != Last::Typed || letter == ' ' {
+            self.remember();
+        }
+        self.splice(self.cursor..self.cursor, letter.encode_utf8(&mut [0; 4]));
+        self.last = Last::Typed;
+    }
+
+    fn jump_to(&mut self, letter: char, way: Way) {
+        let mut places = self.text.match_indices(letter).map(|(at, _)| at);
+        let found = match way {
+            Way::Back => places.rfind(|at| *at < self.cursor),
+            Way::Forward => places.find(|at| *at > self.cursor),
+        };
+        self.cursor = self.outside_markers(found.unwrap_or(self.cursor), way);
+    }
+
     /// False if the key means nothing here, which includes moving up from the first row or down from the last.
     pub fn key(&mut self, key: &str, keys: &Bindings) -> bool {
-        let (last, line, cursor) = (std::mem::take(&mut self.last), self.line_at(self.cursor), self.cursor);
-        match (typed(key), &last) {
-            (Some(letter), Last::AskedToJump { forward }) => {
-                let mut found = self.text.match_indices(letter).map(|(at, _)| at);
-                let found = if *forward { found.find(|at| *at > cursor) } else { found.rfind(|at| *at < cursor) };
-                self.cursor = self.outside_markers(found.unwrap_or(cursor), *forward);
-                return true;
-            }
-            (Some(letter), _) => {
-                // A word is undone in one step.
-                if last != Last::Typed || letter == ' ' {
-                    self.remember();
-                }
-                self.splice(cursor..cursor, letter.encode_utf8(&mut [0; 4]));
-                self.last = Last::Typed;
-                return true;
-            }
-            (None, _) => {}
+        match (typed(key), std::mem::take(&mut self.last)) {
+            (Some(letter), Last::AskedToJump(way)) => self.jump_to(letter, way),
+            (Some(letter), last) => self.type_letter(letter, &last),
+            (None, last) => return keys.action(key, "tui.editor.").is_some_and(|action| self.act(action, last)),
         }
-        match keys.action(key, "tui.editor.", false).unwrap_or_default() {
-            action @ ("cursorUp" | "cursorDown") => {
-                return self.climb(if action == "cursorUp" { -1 } else { 1 }, &last);
-            }
-            action @ ("pageUp" | "pageDown") => _ = self.climb(if action == "pageUp" { -8 } else { 8 }, &last),
-            "cursorLeft" => self.cursor = self.character_away(false),
-            "cursorRight" => self.cursor = self.character_away(true),
-            "cursorWordLeft" => self.cursor = self.word_away(false),
-            "cursorWordRight" => self.cursor = self.word_away(true),
+        true
+    }
+
+    fn act(&mut self, action: &str, last: Last) -> bool {
+        let (line, cursor) = (self.line_at(self.cursor), self.cursor);
+        match action {
+            "cursorUp" => return self.climb(-1, &last),
+            "cursorDown" => return self.climb(1, &last),
+            "pageUp" => _ = self.climb(-PAGE_ROWS, &last),
+            "pageDown" => _ = self.climb(PAGE_ROWS, &last),
+            "cursorLeft" => self.cursor = self.character_away(Way::Back),
+            "cursorRight" => self.cursor = self.character_away(Way::Forward),
+            "cursorWordLeft" => self.cursor = self.word_away(Way::Back),
+            "cursorWordRight" => self.cursor = self.word_away(Way::Forward),
             "cursorLineStart" => self.cursor = line.start,
             "cursorLineEnd" => self.cursor = line.end,
-            action @ ("jumpForward" | "jumpBackward") => {
-                self.last = Last::AskedToJump { forward: action == "jumpForward" }
+            "jumpBackward" => self.last = Last::AskedToJump(Way::Back),
+            "jumpForward" => self.last = Last::AskedToJump(Way::Forward),
+            "deleteCharBackward" if cursor > 0 => self.replace(self.character_away(Way::Back)..cursor, ""),
+            "deleteCharForward" if cursor < self.text.len() => {
+                self.replace(cursor..self.character_away(Way::Forward), "")
             }
-            "deleteCharBackward" if cursor > 0 => self.replace(self.character_away(false)..cursor, ""),
-            "deleteCharForward" if cursor < self.text.len() => self.replace(cursor..self.character_away(true), ""),
-            "deleteWordBackward" => self.cut_to(self.word_away(false), &last),
-            "deleteWordForward" => self.cut_to(self.word_away(true), &last),
+            "deleteWordBackward" => self.cut_to(self.word_away(Way::Back), &last),
+            "deleteWordForward" => self.cut_to(self.word_away(Way::Forward), &last),
             "deleteToLineStart" => {
-                self.cut_to(if cursor == line.start { self.character_away(false) } else { line.start }, &last)
+                self.cut_to(if cursor == line.start { self.character_away(Way::Back) } else { line.start }, &last)
             }
             "deleteToLineEnd" => {
-                self.cut_to(if cursor == line.end { self.character_away(true) } else { line.end }, &last)
+                self.cut_to(if cursor == line.end { self.character_away(Way::Forward) } else { line.end }, &last)
             }
             "yank" => self.yank_over(cursor..cursor),
             "yankPop" if let Last::Yanked(range) = last => {

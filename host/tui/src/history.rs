@@ -1,5 +1,6 @@
 //! The prompts that Up brings back: this project's, from every run that saved its session.
 
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -8,6 +9,8 @@ use std::path::{Path, PathBuf};
 use pihost_agent::Agent;
 use pihost_model::{Message, text_of};
 use serde::{Deserialize, Serialize};
+
+use crate::bindings::Way;
 
 /// Past this size, the older half of the file goes.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -69,7 +72,7 @@ impl History {
         let mut all: Vec<_> = lines.filter(|line| line.project == project).map(|line| line.text).collect();
         let session = agent.session();
         let prompts = session.context().iter().filter(|message| matches!(***message, Message::User(_)));
-        let mut seen: std::collections::HashSet<_> = all.iter().cloned().collect();
+        let mut seen: HashSet<_> = all.iter().cloned().collect();
         // An expanded skill is long, and was typed as its name.
         all.extend(
             prompts
@@ -83,12 +86,12 @@ impl History {
     }
 
     /// The text to show after a step back or forward, if there is any that way. `draft` is what is shown now.
-    pub fn step(&mut self, back: bool, draft: &str, agent: &Agent) -> Option<String> {
+    pub fn step(&mut self, way: Way, draft: &str, agent: &Agent) -> Option<String> {
         if !std::mem::replace(&mut self.is_loaded, true) {
             self.load(agent);
         }
         let (at, draft) = self.recalled.clone().unwrap_or_else(|| (self.entries.len(), draft.into()));
-        let to = at.checked_add_signed(if back { -1 } else { 1 }).filter(|to| *to <= self.entries.len())?;
+        let to = at.checked_add_signed(if way == Way::Back { -1 } else { 1 }).filter(|to| *to <= self.entries.len())?;
         self.recalled = (to < self.entries.len()).then(|| (to, draft.clone()));
         Some(self.entries.get(to).cloned().unwrap_or(draft))
     }

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
-use base64::Engine;
 use pihost_agent::load_image;
 use pihost_workspace::read_regular;
 use rustix::process::{Signal, kill_current_process_group};
@@ -13,7 +12,8 @@ use rustix::process::{Signal, kill_current_process_group};
 use crate::app::App;
 use crate::prompt::as_meant;
 use crate::terminal::abilities::variable;
-use crate::terminal::clipboard;
+use crate::terminal::{Osc, clipboard};
+use crate::text::counted;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const IMAGE_ENDINGS: [&str; 6] = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"];
@@ -51,8 +51,8 @@ async fn run_editor(command: &str, draft: &str) -> Result<String> {
 
 impl App {
     pub fn copy(&mut self, text: String) {
-        self.signals.push(("52", format!("c;{}", base64::engine::general_purpose::STANDARD.encode(&text))));
-        self.flash = format!("Copied {} characters", text.chars().count());
+        self.signals.push(Osc::Copy(text.clone()));
+        self.flash = format!("Copied {}", counted(text.chars().count(), "character", "characters"));
         tokio::spawn(clipboard::copy(text));
     }
 

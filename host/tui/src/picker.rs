@@ -9,10 +9,10 @@ pub mod tree;
 use anyhow::Result;
 
 use crate::app::App;
-use crate::bindings::Bindings;
+use crate::bindings::{Bindings, Way};
 use crate::editor::Editor;
 use crate::fuzzy::{Matching, narrow};
-use crate::text::{Pen, Role, Row, Span, Style, clip, fill, inset, rule, spread, wrap};
+use crate::text::{Pen, Row, Span, Style, clip, fill, inset, rule, spread, wrap};
 use crate::views::window;
 
 /// On a wide screen, a note any further from its label would be hard to follow.
@@ -181,11 +181,11 @@ impl List {
             return Some(Picked::Action(id));
         }
         let (count, before) = (self.shown.len().max(1), self.field.shown().to_owned());
-        self.selected = match keys.action(key, "tui.select.", true) {
+        self.selected = match keys.modal_action(key, "tui.select.") {
             Some("confirm") => return Some(Picked::Confirm),
             Some("cancel") => return Some(Picked::Cancel),
-            Some("up") => (self.selected + count - 1) % count,
-            Some("down") => (self.selected + 1) % count,
+            Some("up") => Way::Back.around(self.selected, count),
+            Some("down") => Way::Forward.around(self.selected, count),
             Some("pageUp") => self.selected.saturating_sub(self.page),
             Some("pageDown") => (self.selected + self.page).min(count - 1),
             _ if self.field.key(key, keys) && self.field.shown() != before => {
@@ -197,39 +197,44 @@ impl List {
         Some(Picked::Move)
     }
 
+    /// The message, and at most `most` rows of hints.
+    fn notes(&self, width: usize, most: usize, keys: &Bindings, pen: &Pen) -> Vec<Row> {
+        let mut lines: Vec<String> = Vec::new();
+        for (id, name) in self.actions.iter().filter(|(_, name)| !name.is_empty()) {
+            let hint = format!("{} {name}", keys.hint(id));
+            match lines.last_mut().filter(|line| crate::text::width(&format!("{line} · {hint}")) <= width) {
+                Some(line) => *line += &format!(" · {hint}"),
+                None => lines.push(hint),
+            }
+        }
+        let mut rows = wrap([pen.span("warning", &self.message)], width);
+        rows.retain(|row| row.width() > 0);
+        rows.extend(lines.into_iter().take(most).map(|line| clip([pen.span("dim", line)], width)));
+        rows
+    }
+
+    fn item_row(&self, at: usize, width: usize, pen: &Pen) -> Row {
+        let (Item { lead, label, note, .. }, is_chosen) = (&self.items[self.shown[at]].0, at == self.selected);
+        let (arrow, style) = if is_chosen { ("→ ", pen.fg("accent").bold()) } else { ("  ", Style::PLAIN) };
+        let left = [style.span(arrow), pen.span(lead.1, &lead.0), style.span(label)];
+        // The label comes first, so a note that would crowd it goes.
+        let (inner, fifths) = (width.saturating_sub(2), if self.verb.is_some() { 1 } else { 3 });
+        let needed = left.iter().map(Span::width).sum::<usize>().min(inner * fifths / 5) + 2;
+        let note = clip([pen.span("muted", if needed + crate::text::width(note) <= inner { note } else { "" })], inner);
+        let mut row = spread(left, note, if self.is_tall { inner } else { inner.min(MAX_ROW_CELLS) });
+        row.spans.insert(0, Span::blank(1));
+        if is_chosen { fill(row, width, pen.bg("selectedBg")) } else { row }
+    }
+
     fn rows(&mut self, width: usize, height: usize, keys: &Bindings, pen: &Pen) -> Vec<Row> {
         let (inner, border) = (width.saturating_sub(2), pen.fg("border"));
-        let hints = self.actions.iter().filter(|(_, name)| !name.is_empty());
-        let hints: Vec<_> =
-            hints.map(|(id, name)| format!("{} {name}", keys.hint(id)).replace(' ', "\u{a0}")).collect();
-        let mut notes = wrap([pen.span("warning", &self.message)], inner);
-        notes.extend(wrap([pen.span("dim", hints.join("\u{a0}· "))], inner).into_iter().take(height / 6));
-        notes.retain(|row| row.width() > 0);
-        notes
-            .iter_mut()
-            .flat_map(|row| row.spans.last_mut())
-            .for_each(|span| span.text = span.text.trim_end_matches([' ', '·']).into());
-        notes.iter_mut().flat_map(|row| &mut row.spans).for_each(|span| span.text = span.text.replace('\u{a0}', " "));
-
+        let notes = self.notes(inner, height / 6, keys, pen);
         let mut field = self.field.rows(inner.saturating_sub(2), 1, pen).remove(0);
         field.spans.insert(0, pen.span("accent", "> "));
         field.spans.extend((self.field.is_empty() && !self.is_question).then(|| pen.span("dim", "type to search")));
         self.page = height.saturating_sub(3 + notes.len()).clamp(1, if self.is_tall { usize::MAX } else { USUAL_ROWS });
-        let row = |at: usize| {
-            let (Item { lead, label, note, .. }, is_chosen) = (&self.items[self.shown[at]].0, at == self.selected);
-            let (arrow, style) = if is_chosen { ("→ ", pen.fg("accent").bold()) } else { ("  ", Style::PLAIN) };
-            let left = [style.span(arrow).playing(Role::Focus), pen.span(lead.1, &lead.0), style.span(label)];
-            // The label comes first, so a note that would crowd it goes.
-            let needed =
-                left.iter().map(Span::width).sum::<usize>().min(inner * if self.verb.is_some() { 1 } else { 3 } / 5)
-                    + 2;
-            let note =
-                clip([pen.span("muted", if needed + crate::text::width(note) <= inner { note } else { "" })], inner);
-            let row =
-                inset(vec![spread(left, note, if self.is_tall { inner } else { inner.min(MAX_ROW_CELLS) })]).remove(0);
-            if is_chosen { fill(row, width, pen.bg("selectedBg")) } else { row }
-        };
-        let mut items: Vec<_> = window(self.shown.len(), self.selected, self.page).map(row).collect();
+        let listed = window(self.shown.len(), self.selected, self.page);
+        let mut items: Vec<_> = listed.map(|at| self.item_row(at, width, pen)).collect();
         if !self.is_question {
             items.extend(items.is_empty().then(|| clip([pen.span("muted", format!("   {}", self.if_empty))], width)));
             // It keeps its height while a search narrows it.

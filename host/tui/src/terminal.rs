@@ -12,8 +12,11 @@ use std::time::Duration;
 
 use abilities::{Abilities, seems_light, variable};
 use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use input::{Decoder, Input};
-pub use painter::{Frame, Painter};
+pub use painter::Frame;
+use painter::Painter;
 use parking_lot::Mutex;
 use pihost_agent::screen::Dialog;
 use pihost_agent::text::without_controls;
@@ -29,6 +32,7 @@ use tokio::time::Instant;
 use crate::bindings::Bindings;
 use crate::dialog::OpenDialog;
 use crate::text::{Pen, Row};
+use crate::timing::until;
 
 /// The other screen, with reports of the wheel and of dragging.
 const ENTER_FULLSCREEN: &str = "\x1b[?1049h\x1b[?1000h\x1b[?1002h\x1b[?1006h";
@@ -40,6 +44,14 @@ const ASK_BACKGROUND: &str = "\x1b]11;?\x07";
 
 /// The terminal's own settings, for as long as we have it. The panic hook needs them too.
 static TAKEN: Mutex<Option<(Termios, TuiMode)>> = Mutex::new(None);
+
+/// An operating-system command.
+pub(crate) enum Osc {
+    Title(String),
+    Alert(String),
+    Copy(String),
+    Progress { is_busy: bool },
+}
 
 /// The terminal is taken over at the first frame, so an error before then prints as usual.
 pub struct Terminal(Box<State>);
@@ -201,17 +213,23 @@ impl Terminal {
                     painter.resize(measure());
                     return Ok(Input::Resize);
                 }
-                () = crate::app::until(undecided) => if let Some(input) = decoder.decide() {
+                () = until(undecided) => if let Some(input) = decoder.decide() {
                     return Ok(input);
                 },
             }
         }
     }
 
-    /// Sends an operating-system command, such as 2 for the title, with text that cannot end it early.
-    pub(crate) fn command(&mut self, code: &str, text: &str) -> Result<()> {
+    /// No text can end the command early.
+    pub(crate) fn command(&mut self, command: Osc) -> Result<()> {
         self.take()?;
-        Ok(send(&format!("\x1b]{code};{}\x07", without_controls(text).replace(['\n', '\t'], " ")))?)
+        let (code, text) = match command {
+            Osc::Title(title) => (2, title),
+            Osc::Alert(alert) => (9, alert),
+            Osc::Copy(text) => (52, format!("c;{}", STANDARD.encode(text))),
+            Osc::Progress { is_busy } => (9, if is_busy { "4;3" } else { "4;0" }.into()),
+        };
+        Ok(send(&format!("\x1b]{code};{}\x07", without_controls(&text).replace(['\n', '\t'], " ")))?)
     }
 
     /// Gives the terminal back. The next frame takes it again.
@@ -229,9 +247,9 @@ impl Terminal {
         send(&self.0.painter.print(rows))
     }
 
-    /// As [`Self::leave`], but the terminal wraps the rows, so that a command among them can be copied whole.
-    pub(crate) fn say(&mut self, rows: &[Row]) -> io::Result<()> {
-        rows.iter().try_for_each(|row| send(&(row.text() + "\n")))
+    /// After [`Self::leave`]. The terminal wraps the text, so that a command in it can be copied whole.
+    pub(crate) fn say(&self, text: &str) -> io::Result<()> {
+        send(&without_controls(text))
     }
 
     /// Shows one dialog by itself, before there is a session.

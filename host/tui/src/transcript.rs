@@ -13,7 +13,7 @@ use std::sync::Arc;
 use call::Call;
 pub use cells::Look;
 use cells::{Cell, Content};
-pub use marks::Search;
+use marks::Search;
 use pihost_agent::{Event, Level, Outcome, Rendering, ToolOutput};
 use pihost_model::{AssistantMessage, BashExecution, Block, Delta, Message, StopReason, text_of};
 use serde_json::{Value, json};
@@ -46,20 +46,25 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// With `is_running`, calls that have no result are shown as still under way.
-    pub fn of(messages: &[Arc<Message>], is_running: bool) -> Self {
+    /// A conversation that is not running.
+    pub fn of(messages: &[Arc<Message>]) -> Self {
+        let mut transcript = Self::of_running(messages);
+        transcript.cells.iter_mut().for_each(|cell| cell.is_open = false);
+        transcript
+    }
+
+    /// Calls that have no result are shown as still under way.
+    pub fn of_running(messages: &[Arc<Message>]) -> Self {
         let mut transcript = Self::default();
         for message in messages {
             transcript.add_message(message);
             let Message::Assistant(reply) = &**message else { continue };
             for block in &reply.content {
                 match block {
-                    Block::Text { text, .. } => transcript.push(Content::Reply(text.clone())),
-                    Block::Thinking { thinking, .. } => transcript.push(Content::Thinking(thinking.clone())),
                     Block::ToolCall(call) if !reply.failed() => {
                         transcript.start_call(&call.id, &call.name, call.arguments.clone())
                     }
-                    _ => {}
+                    _ => transcript.cells.extend(Content::prose(block).map(Cell::new)),
                 }
             }
             match (reply.stop_reason, &reply.error_message) {
@@ -68,10 +73,7 @@ impl Transcript {
                 _ => {}
             }
         }
-        transcript
-            .cells
-            .iter_mut()
-            .for_each(|cell| (cell.is_open, cell.has_rested) = (cell.is_open && is_running, true));
+        transcript.cells.iter_mut().for_each(|cell| cell.has_rested = true);
         transcript
     }
 
@@ -80,7 +82,7 @@ impl Transcript {
     }
 
     fn push(&mut self, content: Content) {
-        self.cells.push(Cell::new(content, false));
+        self.cells.push(Cell::new(content));
     }
 
     pub fn note(&mut self, level: Level, text: impl Into<String>) {
@@ -97,8 +99,7 @@ impl Transcript {
             return;
         }
         self.keyed.insert(id.into(), self.cells.len());
-        self.cells
-            .push(Cell::new(Content::Call(Call { name: name.into(), arguments, ..Call::default() }.into()), true));
+        self.cells.push(Cell::open(Content::Call(Call { name: name.into(), arguments, ..Call::default() }.into())));
     }
 
     fn change(&mut self, cell: Option<usize>, change: impl FnOnce(&mut Cell)) {
@@ -108,16 +109,25 @@ impl Transcript {
         }
     }
 
-    fn set_output(&mut self, id: &str, output: ToolOutput, is_open: bool, duration_ms: Option<u64>) {
+    /// What a call has said so far.
+    fn set_output(&mut self, id: &str, output: ToolOutput) {
         self.change(self.keyed.get(id).copied(), |cell| {
             if let Content::Call(call) = &mut cell.content {
-                (call.output, call.duration_ms) = (Some(ToolOutput { structured: None, ..output }), duration_ms);
-                cell.is_open = is_open;
+                call.output = Some(ToolOutput { structured: None, ..output });
             }
         });
     }
 
-    fn show_user_command(&mut self, key: &str, run: &BashExecution, is_finished: bool) {
+    fn end_call(&mut self, id: &str, output: ToolOutput, duration_ms: Option<u64>) {
+        self.set_output(id, output);
+        self.change(self.keyed.get(id).copied(), |cell| {
+            if let Content::Call(call) = &mut cell.content {
+                (call.duration_ms, cell.is_open) = (duration_ms, false);
+            }
+        });
+    }
+
+    fn show_user_command(&mut self, key: &str, run: &BashExecution) {
         if !self.keyed.contains_key(key) {
             self.start_call(key, if run.exclude_from_context { "!!" } else { "!" }, json!({"command": run.command}));
         }
@@ -127,15 +137,14 @@ impl Transcript {
             _ => String::new(),
         };
         let text = format!("{}{ending}", run.output.trim_end());
-        self.set_output(
-            key,
-            ToolOutput { is_error: !ending.is_empty(), ..ToolOutput::success(text.trim_start_matches('\n')) },
-            !is_finished,
-            None,
-        );
-        if is_finished {
-            self.keyed.remove(key);
-        }
+        let output = ToolOutput { is_error: !ending.is_empty(), ..ToolOutput::success(text.trim_start_matches('\n')) };
+        self.set_output(key, output);
+    }
+
+    fn end_user_command(&mut self, key: &str, run: &BashExecution) {
+        self.show_user_command(key, run);
+        let at = self.keyed.remove(key);
+        self.change(at, |cell| cell.is_open = false);
     }
 
     /// Anything but a reply, which arrives in pieces.
@@ -145,9 +154,7 @@ impl Transcript {
                 let Prompt { text, images } = Prompt::from(&**message);
                 self.push(Content::User(text, images));
             }
-            Message::ToolResult(result) => {
-                self.set_output(&result.tool_call_id, (&**message).into(), false, result.duration_ms)
-            }
+            Message::ToolResult(result) => self.end_call(&result.tool_call_id, (&**message).into(), result.duration_ms),
             Message::Custom(custom) if custom.display => {
                 self.keyed.insert(Rendering::key(message), self.cells.len());
                 self.push(Content::Labelled {
@@ -156,7 +163,7 @@ impl Transcript {
                     folded: false,
                 });
             }
-            Message::BashExecution(run) => self.show_user_command("!", run, true),
+            Message::BashExecution(run) => self.end_user_command("!", run),
             Message::BranchSummary(left) => self.add_summary("Another branch was summarised", &left.summary),
             Message::CompactionSummary(earlier) => self.add_compaction(&earlier.summary),
             Message::Assistant(_) | Message::Custom(_) | Message::System(_) => {}
@@ -184,13 +191,9 @@ impl Transcript {
     /// Gives the reply whose start was missed its whole text.
     pub fn replace_streaming(&mut self, reply: &AssistantMessage) {
         for (index, block) in reply.content.iter().enumerate() {
-            let content = match block {
-                Block::Text { text, .. } => Content::Reply(text.clone()),
-                Block::Thinking { thinking, .. } => Content::Thinking(thinking.clone()),
-                _ => continue,
-            };
+            let Some(content) = Content::prose(block) else { continue };
             match self.streaming.remove(&index) {
-                Some(at) => self.cells[at] = Cell::new(content, false),
+                Some(at) => self.cells[at] = Cell::new(content),
                 None => self.push(content),
             }
         }
@@ -200,31 +203,32 @@ impl Transcript {
         self.streaming.values().for_each(|at| self.cells[*at].is_open = false);
     }
 
-    fn add_delta(&mut self, delta: Delta) {
-        let is_reply = matches!(delta, Delta::TextDelta { .. });
-        let (content_index, content) = match delta {
-            Delta::TextStart { content_index } => (content_index, Content::Reply(String::new())),
-            Delta::ThinkingStart { content_index } => (content_index, Content::Thinking(String::new())),
-            Delta::TextDelta { content_index, delta } | Delta::ThinkingDelta { content_index, delta } => {
-                // A block that goes on after another has begun gets a new cell, since its old one may be printed.
-                if self.streaming.get(&content_index).is_none_or(|at| !self.cells[*at].is_open) {
-                    self.add_delta(if is_reply {
-                        Delta::TextStart { content_index }
-                    } else {
-                        Delta::ThinkingStart { content_index }
-                    });
-                }
-                return self.change(self.streaming.get(&content_index).copied(), |cell| {
-                    if let Content::Reply(text) | Content::Thinking(text) = &mut cell.content {
-                        text.push_str(&delta);
-                    }
-                });
-            }
-            _ => return,
-        };
+    fn start_streaming(&mut self, index: usize, kind: fn(String) -> Content) {
         self.end_streaming();
-        self.streaming.insert(content_index, self.cells.len());
-        self.cells.push(Cell::new(content, true));
+        self.streaming.insert(index, self.cells.len());
+        self.cells.push(Cell::open(kind(String::new())));
+    }
+
+    fn stream(&mut self, index: usize, kind: fn(String) -> Content, more: &str) {
+        // A block that goes on after another has begun gets a new cell, since its old one may be printed.
+        if self.streaming.get(&index).is_none_or(|at| !self.cells[*at].is_open) {
+            self.start_streaming(index, kind);
+        }
+        self.change(self.streaming.get(&index).copied(), |cell| {
+            if let Content::Reply(text) | Content::Thinking(text) = &mut cell.content {
+                text.push_str(more);
+            }
+        });
+    }
+
+    fn add_delta(&mut self, delta: Delta) {
+        match delta {
+            Delta::TextStart { content_index } => self.start_streaming(content_index, Content::Reply),
+            Delta::ThinkingStart { content_index } => self.start_streaming(content_index, Content::Thinking),
+            Delta::TextDelta { content_index, delta } => self.stream(content_index, Content::Reply, &delta),
+            Delta::ThinkingDelta { content_index, delta } => self.stream(content_index, Content::Thinking, &delta),
+            _ => {}
+        }
     }
 
     pub fn apply(&mut self, event: Event) {
@@ -246,10 +250,10 @@ impl Transcript {
                 self.start_call(&tool_call_id, &tool_name, args)
             }
             Event::ToolExecutionUpdate { tool_call_id, partial_result, .. } => {
-                self.set_output(&tool_call_id, partial_result, true, None)
+                self.set_output(&tool_call_id, partial_result)
             }
             Event::ToolExecutionEnd { tool_call_id, result, duration_ms, .. } => {
-                self.set_output(&tool_call_id, result, false, duration_ms)
+                self.end_call(&tool_call_id, result, duration_ms)
             }
             Event::Rendered { key, rendering } => {
                 self.change(self.keyed.get(&key).copied(), |cell| cell.rendering = Some(rendering))
@@ -274,9 +278,10 @@ impl Transcript {
                 self.note(Level::Error, format!("Could not compact: {why}"))
             }
             Event::Notice { source, level, text } => self.push(Content::Notice { source, level, text }),
-            Event::UserCommand { number, run, is_finished } => {
-                self.show_user_command(&format!("!{number}"), &run, is_finished)
+            Event::UserCommand { number, run, is_finished: false } => {
+                self.show_user_command(&format!("!{number}"), &run)
             }
+            Event::UserCommand { number, run, is_finished: true } => self.end_user_command(&format!("!{number}"), &run),
             Event::Report { text } => self.report(text),
             _ => {}
         }

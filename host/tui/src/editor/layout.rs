@@ -5,6 +5,7 @@ use std::ops::Range;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Editor, Last};
+use crate::bindings::Way;
 use crate::text::{Pen, Row, Span, printable, width};
 
 impl Editor {
@@ -65,7 +66,8 @@ impl Editor {
         let at = reached
             .or(graphemes().next_back().filter(|_| is_wrapped))
             .map_or(rows[to].end, |(at, _)| rows[to].start + at);
-        (self.cursor, self.last) = (self.outside_markers(at, by > 0), Last::Climbed(goal));
+        let way = if by > 0 { Way::Forward } else { Way::Back };
+        (self.cursor, self.last) = (self.outside_markers(at, way), Last::Climbed(goal));
         to != from
     }
 
@@ -77,7 +79,7 @@ impl Editor {
         let was_first = rows.iter().rposition(|row| row.start <= self.top).unwrap_or(0);
         let first = was_first.min(rows.len().saturating_sub(most)).clamp((current + 1).saturating_sub(most), current);
         self.top = rows[first].start;
-        let markers: Vec<_> = self.attachments.iter().flat_map(|held| self.text.match_indices(&held.marker)).collect();
+        let markers: Vec<_> = self.markers().collect();
         let span = |bytes: Range<usize>| {
             let text = &self.text[bytes.clone()];
             let text = if self.is_secret {
@@ -85,11 +87,11 @@ impl Editor {
             } else {
                 printable(&text.replace('\t', &" ".repeat(self.cells("\t"))))
             };
-            let is_marker = markers.iter().any(|(start, marker)| (*start..start + marker.len()).contains(&bytes.start));
+            let is_marker = markers.iter().any(|marker| marker.contains(&bytes.start));
             if is_marker { pen.span("accent", text) } else { text.into() }
         };
         let row = |at: usize| {
-            let edges = markers.iter().flat_map(|(start, marker)| [*start, start + marker.len()]).chain([self.cursor]);
+            let edges = markers.iter().flat_map(|marker| [marker.start, marker.end]).chain([self.cursor]);
             let mut edges: Vec<_> =
                 edges.filter(|edge| rows[at].contains(edge)).chain([rows[at].start, rows[at].end]).collect();
             edges.sort();

@@ -132,17 +132,18 @@ impl Resume {
     }
 }
 
-/// With `is_opening`, closing it quits.
-pub fn resume(app: &App, is_opening: bool) -> Result<Picker> {
+/// `if_closed` is what follows when no session is chosen.
+pub fn resume(app: &App, if_closed: Next) -> Result<Picker> {
     let shelf = app.agent.shelf.clone().context("this run was started with --no-session, and so opens none")?;
-    let mut state = Resume { listed: load(shelf.clone(), false, app.jobs.clone()), ..Resume::default() };
+    let mut state = Resume::default();
+    state.listed = load(shelf.clone(), state.is_everywhere, app.jobs.clone());
     let list = List { actions: ACTIONS, matching: Matching::Words, is_tall: true, ..List::default() };
     Ok(Picker::new(list, move |app, list, picked| {
         let id = list.chosen().unwrap_or_default();
         let chosen = state.listed.lock().iter().flatten().find(|listing| listing.path.to_string_lossy() == id).cloned();
         match (picked, chosen) {
             (Picked::Move, _) => return Ok(Flow::Stay),
-            (Picked::Cancel, _) if is_opening => app.next = Next::Quit,
+            (Picked::Cancel, _) => app.next = if_closed.clone(),
             (Picked::Confirm, Some(listing)) => {
                 app.change_session(|agent| async move {
                     agent.open_session(&listing.path).await.map(|()| App::send_first_prompts)

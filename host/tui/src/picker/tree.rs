@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
+use pihost_agent::describe_call;
 use pihost_agent::text::head;
 use pihost_config::TreeFilter;
 use pihost_model::{Message, text_of};
@@ -10,6 +11,7 @@ use pihost_session::{Entry, Record, Session};
 
 use super::{Flow, Item, List, Picked, Picker};
 use crate::app::App;
+use crate::bindings::Way;
 use crate::fuzzy::Matching;
 
 const ACTIONS: &[(&str, &str)] = &[
@@ -45,6 +47,49 @@ struct Tree {
     shows_times: bool,
     /// For each listed position, the first of its stretch without a fork.
     stretches: HashMap<usize, usize>,
+}
+
+/// An entry whose row is still to be made.
+struct Node {
+    at: usize,
+    /// The lines drawn before its own row, and before those of its descendants.
+    lead: String,
+    rails: String,
+    /// Where its stretch without a fork starts.
+    stretch: usize,
+}
+
+/// `siblings`, last first, under a parent with these `rails` and this `stretch`.
+fn fan_out(siblings: &[usize], rails: &str, stretch: Option<usize>) -> Vec<Node> {
+    let node = |(number, &at): (usize, &usize)| {
+        let (joint, below, stretch) = match siblings.len() {
+            1 => ("", "", stretch.unwrap_or(at)),
+            count if number + 1 == count => ("└ ", "  ", at),
+            _ => ("├ ", "│ ", at),
+        };
+        let deeper = format!("{rails}{below}");
+        let too_deep = deeper.chars().count().saturating_sub(2 * MAX_LEVELS);
+        Node { at, lead: format!("{rails}{joint}"), rails: deeper.chars().skip(too_deep).collect(), stretch }
+    };
+    siblings.iter().enumerate().rev().map(node).collect()
+}
+
+/// By the call's id.
+fn described_calls(entries: &[Entry]) -> HashMap<&str, String> {
+    let mut described = HashMap::new();
+    for message in entries.iter().filter_map(Entry::message) {
+        let Message::Assistant(reply) = &**message else { continue };
+        for call in reply.calls() {
+            let (name, subject) = describe_call(&call.name, &call.arguments);
+            described.insert(call.id.as_str(), format!("{name} {}", head(&subject, LABEL_BYTES)));
+        }
+    }
+    described
+}
+
+fn time_of(entry: &Entry) -> Option<String> {
+    let time = jiff::Timestamp::from_millisecond(entry.record.said()?.timestamp() as i64).ok()?;
+    Some(time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(" %b %d %H:%M").to_string())
 }
 
 /// Who speaks, the token for that, and what is said.
@@ -104,61 +149,31 @@ impl Tree {
         let (entries, labels, branch) = (session.entries(), session.labels(), session.path_to(session.leaf()));
         let (mut nearest, mut roots, mut children) =
             (Vec::<Option<usize>>::new(), Vec::new(), vec![Vec::new(); entries.len()]);
-        let mut calls = HashMap::new();
         for (at, entry) in entries.iter().enumerate() {
-            let (parent, is_listed) = (
-                entry.parent.and_then(|parent| nearest[parent]),
-                self.is_listed(entry, labels.contains_key(&*entry.id)),
-            );
+            let parent = entry.parent.and_then(|parent| nearest[parent]);
+            let is_listed = self.is_listed(entry, labels.contains_key(&*entry.id));
             nearest.push(if is_listed { Some(at) } else { parent });
             parent.map_or(&mut roots, |parent| &mut children[parent]).extend(is_listed.then_some(at));
-            if let Some(Message::Assistant(reply)) = entry.message().map(|message| &**message) {
-                let described = reply
-                    .calls()
-                    .map(|call| (call.id.as_str(), pihost_agent::describe_call(&call.name, &call.arguments)));
-                calls.extend(
-                    described.map(|(id, (name, subject))| (id, format!("{name} {}", head(&subject, LABEL_BYTES)))),
-                );
-            }
         }
-        // Each is a position, its rails, whether it starts a branch and is the last to, and the start of its stretch.
-        let fan_out = |siblings: &[usize], rails: &str, stretch: Option<usize>| {
-            let step = |(number, at): (usize, &usize)| match siblings.len() {
-                1 => (*at, rails.to_owned(), None, stretch.unwrap_or(*at)),
-                count => (*at, rails.to_owned(), Some(number + 1 == count), *at),
-            };
-            siblings.iter().enumerate().rev().map(step).collect::<Vec<_>>()
-        };
-        let (mut pending, mut items, here) =
-            (fan_out(&roots, "", None), Vec::new(), session.leaf().and_then(|leaf| nearest[leaf]));
+        let (calls, here) = (described_calls(entries), session.leaf().and_then(|leaf| nearest[leaf]));
+        let (mut pending, mut items) = (fan_out(&roots, "", None), Vec::new());
         self.stretches.clear();
-        while let Some((at, rails, fork, stretch)) = pending.pop() {
-            let (joint, below) = fork.map_or(("", ""), |is_last| if is_last { ("└ ", "  ") } else { ("├ ", "│ ") });
+        while let Some(Node { at, lead, rails, stretch }) = pending.pop() {
             let (entry, is_folded) = (&entries[at], self.folded.contains(&at) && !children[at].is_empty());
-            let ((who, token, text), label) =
-                (summary(entry, &calls), labels.get(&*entry.id).map(|label| format!("[{label}] ")));
-            let mark = if is_folded {
-                "+ "
-            } else if branch.binary_search(&at).is_ok() {
-                "• "
-            } else {
-                "  "
+            let (who, token, text) = summary(entry, &calls);
+            let label = labels.get(&*entry.id).map(|label| format!("[{label}] ")).unwrap_or_default();
+            let mark = match branch.binary_search(&at) {
+                _ if is_folded => "+ ",
+                Ok(_) => "• ",
+                Err(_) => "  ",
             };
-            let time = entry
-                .record
-                .said()
-                .filter(|_| self.shows_times)
-                .and_then(|said| jiff::Timestamp::from_millisecond(said.timestamp() as i64).ok());
-            let time = time
-                .map(|time| time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(" %b %d %H:%M").to_string());
-            let note = format!("{}{}", if Some(at) == here { "here" } else { "" }, time.unwrap_or_default());
+            let time = self.shows_times.then(|| time_of(entry)).flatten().unwrap_or_default();
+            let note = format!("{}{time}", if Some(at) == here { "here" } else { "" });
             items.push(Item {
-                lead: (format!("{rails}{joint}{mark}{}{who}: ", label.unwrap_or_default()), token),
+                lead: (format!("{lead}{mark}{label}{who}: "), token),
                 ..Item::new(at.to_string(), text, note)
             });
             self.stretches.insert(at, stretch);
-            let rails: String =
-                (rails + below).chars().rev().take(2 * MAX_LEVELS).collect::<Vec<_>>().into_iter().rev().collect();
             pending.extend(fan_out(if is_folded { &[] } else { &children[at] }, &rails, Some(stretch)));
         }
         (items, nearest)
@@ -179,8 +194,8 @@ impl Tree {
         let current = FILTERS.iter().position(|(filter, ..)| *filter == self.filter).unwrap_or(0);
         let stretch = chosen.and_then(|at| self.stretches.get(&at).copied());
         match action.trim_start_matches("app.tree.") {
-            "filter.cycleForward" => self.filter = FILTERS[(current + 1) % FILTERS.len()].0,
-            "filter.cycleBackward" => self.filter = FILTERS[(current + FILTERS.len() - 1) % FILTERS.len()].0,
+            "filter.cycleForward" => self.filter = FILTERS[Way::Forward.around(current, FILTERS.len())].0,
+            "filter.cycleBackward" => self.filter = FILTERS[Way::Back.around(current, FILTERS.len())].0,
             "toggleLabelTimestamp" => self.shows_times ^= true,
             "foldOrUp" if chosen != stretch => return stretch,
             "foldOrUp" if self.folded.insert(chosen?) => {}
@@ -206,9 +221,17 @@ impl Tree {
     }
 }
 
+/// Whether going to the entry `at` leaves any message of the present branch behind. A prompt goes back to the editor.
+fn leaves_messages(session: &Session, at: usize) -> bool {
+    let (entries, path) = (session.entries(), session.path_to(Some(at)));
+    let is_prompt = entries[at].message().is_some_and(|said| matches!(**said, Message::User(_)));
+    let is_left = |own: &usize| path.binary_search(own).is_err() || is_prompt && *own == at;
+    session.path_to(session.leaf()).into_iter().filter(is_left).any(|own| entries[own].message().is_some())
+}
+
 fn go(app: &mut App, id: String, summary: Option<String>) -> Result<Flow> {
     if summary.is_some() {
-        app.set_activity("Summarising the branch", None);
+        app.set_activity("Summarising the branch");
     }
     app.change_session(|agent| async move {
         let moved = agent.navigate(&id, summary.as_deref()).await;
@@ -259,16 +282,8 @@ pub fn tree(app: &App) -> Result<Picker> {
         match (picked, chosen.zip(id)) {
             (Picked::Move | Picked::Cancel, _) => return Ok(Flow::Stay),
             (Picked::Confirm, Some((at, id))) => {
-                let path = session.path_to(Some(at));
-                let is_prompt = session.entries()[at].message().is_some_and(|said| matches!(**said, Message::User(_)));
-                let is_left = |own: &usize| path.binary_search(own).is_err() || is_prompt && *own == at;
-                let leaves_any = session
-                    .path_to(session.leaf())
-                    .into_iter()
-                    .filter(is_left)
-                    .any(|own| session.entries()[own].message().is_some());
-                let is_here =
-                    !leaves_any && session.leaf().is_some_and(|leaf| session.path_to(Some(leaf)).contains(&at));
+                let (branch, leaves_any) = (session.path_to(session.leaf()), leaves_messages(&session, at));
+                let is_here = !leaves_any && branch.contains(&at);
                 drop(session);
                 return match (is_here, leaves_any && !skips_summary) {
                     (true, _) => Ok(Flow::Close),

@@ -5,10 +5,11 @@
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 /// The bits of a key's modifiers, and their names, in the order in which they are written.
-const MODIFIERS: [(u32, &str); 4] = [(CTRL, "ctrl+"), (SHIFT, "shift+"), (ALT, "alt+"), (8, "super+")];
+const MODIFIERS: [(u32, &str); 4] = [(CTRL, "ctrl+"), (SHIFT, "shift+"), (ALT, "alt+"), (SUPER, "super+")];
 const SHIFT: u32 = 1;
 const ALT: u32 = 2;
 const CTRL: u32 = 4;
+const SUPER: u32 = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
@@ -39,7 +40,7 @@ pub fn typed(key: &str) -> Option<char> {
 }
 
 fn key(base: &str, modifiers: u32) -> Option<Input> {
-    let is_chord = modifiers & (CTRL | ALT | 8) != 0;
+    let is_chord = modifiers & (CTRL | ALT | SUPER) != 0;
     let (base, modifiers) = match typed(base) {
         Some(letter) if is_chord && letter.is_uppercase() => (base.to_lowercase(), modifiers | SHIFT),
         Some(_) if !is_chord && modifiers & SHIFT != 0 && base != "space" => (base.to_uppercase(), 0),

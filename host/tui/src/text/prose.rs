@@ -22,10 +22,10 @@ pub struct Prose {
 impl Prose {
     /// Brings `rows` up to date with `text`, which has only grown since the last call.
     pub fn extend(&mut self, rows: &mut Vec<Row>, text: &str, width: usize, pen: &Pen, base: Style) {
-        let add_block = |rows: &mut Vec<Row>, block: &str, spaced: bool| {
-            let rendered = markdown::render(block, width, pen, base);
-            let is_spaced = spaced && !rendered.is_empty();
-            rows.extend(rendered.into_iter().chain(is_spaced.then(Row::default)));
+        let render = |block: &str| markdown::render(block, width, pen, base);
+        let with_gap = |mut rows: Vec<Row>| {
+            rows.extend((!rows.is_empty()).then(Row::default));
+            rows
         };
         rows.truncate(self.settled_rows);
         for line in text[self.scanned_bytes..].split_inclusive('\n').filter(|line| line.ends_with('\n')) {
@@ -45,12 +45,13 @@ impl Prose {
                     self.settled_bytes = self.scanned_bytes;
                 }
                 (None, Some(marker)) => {
-                    add_block(rows, &text[self.settled_bytes..start], true);
+                    rows.extend(with_gap(render(&text[self.settled_bytes..start])));
                     (self.fence, self.settled_bytes) =
                         (Some((marker.into(), Code::new(&line[marker.len()..]))), self.scanned_bytes);
                 }
                 (None, None) if (self.after_blank || is_long) && !line.starts_with(char::is_whitespace) => {
-                    add_block(rows, &text[self.settled_bytes..start], self.after_blank);
+                    let block = render(&text[self.settled_bytes..start]);
+                    rows.extend(if self.after_blank { with_gap(block) } else { block });
                     self.settled_bytes = start;
                 }
                 (None, None) => {}
@@ -61,7 +62,7 @@ impl Prose {
         match (&self.fence, &text[self.settled_bytes..]) {
             (Some((open, _)), rest) if rest.is_empty() || closes(rest, open) => {}
             (Some((_, code)), rest) => rows.extend(markdown::code_line(code, None, rest, width, pen)),
-            (None, rest) => add_block(rows, rest, false),
+            (None, rest) => rows.extend(render(rest)),
         }
     }
 }

@@ -20,10 +20,17 @@ struct Wrapper<'a> {
 }
 
 impl Wrapper<'_> {
-    fn end_row(&mut self, is_wrapped: bool) {
-        let row = std::mem::take(&mut self.row);
-        self.rows.push(Row { joint: is_wrapped.then_some(row.joint.unwrap_or_default()), ..row });
+    fn end_row(&mut self, joint: Option<&'static str>) {
+        self.rows.push(Row { joint, ..std::mem::take(&mut self.row) });
         self.used = 0;
+    }
+
+    fn end_line(&mut self) {
+        self.end_row(None);
+    }
+
+    fn break_line(&mut self) {
+        self.end_row(self.row.joint.or(Some("")));
     }
 
     fn put(&mut self, text: &str, from: usize) {
@@ -42,7 +49,7 @@ impl Wrapper<'_> {
         let letters = |piece| str::trim_end_matches(piece, [' ', '\n']);
         let needed: usize = pieces.iter().map(|(piece, _)| width(letters(piece))).sum();
         if self.used + needed > self.width && needed <= self.width && needed > 0 {
-            self.end_row(true);
+            self.break_line();
         }
         let fits = self.used + needed <= self.width;
         for &(piece, from) in pieces {
@@ -51,12 +58,12 @@ impl Wrapper<'_> {
             }
             for grapheme in letters(if fits { "" } else { piece }).graphemes(true) {
                 if self.used + width(grapheme) > self.width && self.used > 0 {
-                    self.end_row(true);
+                    self.break_line();
                 }
                 self.put(if width(grapheme) <= self.width { grapheme } else { "…" }, from);
             }
             match piece.as_bytes().last() {
-                Some(b'\n') => self.end_row(false),
+                Some(b'\n') => self.end_line(),
                 Some(b' ') if self.used < self.width => self.put(" ", from),
                 Some(b' ') => self.row.joint = Some(" "),
                 _ => {}
@@ -82,7 +89,7 @@ pub fn wrap(spans: impl IntoIterator<Item = Span>, width: usize) -> Vec<Row> {
         }
     }
     wrapper.word(&word);
-    wrapper.end_row(false);
+    wrapper.end_line();
     wrapper.rows
 }
 

@@ -31,6 +31,17 @@ pub enum Content {
     Report(String),
 }
 
+impl Content {
+    /// A reply's text or thinking.
+    pub fn prose(block: &Block) -> Option<Self> {
+        match block {
+            Block::Text { text, .. } => Some(Self::Reply(text.clone())),
+            Block::Thinking { thinking, .. } => Some(Self::Thinking(thinking.clone())),
+            _ => None,
+        }
+    }
+}
+
 /// Everything that a cell's rows depend on besides its content.
 #[derive(Clone, Copy)]
 pub struct Look<'a> {
@@ -58,9 +69,13 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub fn new(content: Content, is_open: bool) -> Self {
-        let (rendering, has_rested, is_partly_printed, generation, rows, prose) = Default::default();
+    pub fn new(content: Content) -> Self {
+        let (rendering, is_open, has_rested, is_partly_printed, generation, rows, prose) = Default::default();
         Self { content, rendering, is_stale: true, is_open, has_rested, is_partly_printed, generation, rows, prose }
+    }
+
+    pub fn open(content: Content) -> Self {
+        Self { is_open: true, ..Self::new(content) }
     }
 
     pub fn forget_layout(&mut self) {
@@ -77,7 +92,7 @@ impl Cell {
         if std::mem::take(&mut self.is_stale) {
             self.lay_out(look);
         }
-        self.rows.iter().rposition(|row| !row.spans.is_empty()).map_or(0, |last| last + 1)
+        without_last_gap(&self.rows)
     }
 
     /// One of the rows that [`Self::height`] has counted.
@@ -95,10 +110,7 @@ impl Cell {
     /// Takes the rows of a growing text that will not change again.
     pub fn take_settled(&mut self, look: Look) -> Vec<Row> {
         self.height(look);
-        let count = self.rows[..self.prose.settled_rows]
-            .iter()
-            .rposition(|row| !row.spans.is_empty())
-            .map_or(0, |last| last + 1);
+        let count = without_last_gap(&self.rows[..self.prose.settled_rows]);
         let taken = (0..count).map(|at| self.row(at)).collect();
         self.rows.drain(..count);
         self.prose.settled_rows -= count;
@@ -147,33 +159,39 @@ impl Cell {
                 block([rows, pictures(images, look)].concat(), pen.span("accent", ">"), "userMessageBg", look)
             }
             (Content::Labelled { label, text, folded }, _) => {
-                let is_folded = *folded && !expanded;
-                let hint = is_folded.then(|| pen.span("dim", format!("  {} shows it", pen.expand_key)));
-                let mut rows =
-                    vec![clip([pen.fg("customMessageLabel").bold().span(label)].into_iter().chain(hint), inner)];
-                rows.extend(markdown::render(
-                    if is_folded { "" } else { text },
-                    inner,
-                    pen,
-                    pen.fg("customMessageText"),
-                ));
-                block(rows, " ".into(), "customMessageBg", look)
+                let shown = Some(text.as_str()).filter(|_| expanded || !folded);
+                block(labelled(label, shown, inner, pen), " ".into(), "customMessageBg", look)
             }
-            // Every row of a plugin's notice is marked, so that none can pass for pihost's own.
-            (Content::Notice { source, level, text }, _) => {
-                let (token, mark) = [("muted", "· "), ("warning", "! "), ("error", "✗ ")][*level as usize];
-                let name = source.as_ref().map(|name| pen.fg(token).bold().span(format!("{name}: ")));
-                let [mark, rest] = [mark, if source.is_some() { "│ " } else { "  " }]
-                    .map(|text| pen.span(token, text).playing(Role::Margin));
-                indent(
-                    wrap(name.into_iter().chain([pen.span(token, text.trim_end())]), width.saturating_sub(2)),
-                    &mark,
-                    &rest,
-                )
-            }
+            (Content::Notice { source, level, text }, _) => notice(source.as_deref(), *level, text, width, pen),
             (Content::Report(text), _) => wrap([pen.span("muted", text.trim_end())], width),
         };
     }
+}
+
+/// How many of `rows` come before any empty ones at the end.
+fn without_last_gap(rows: &[Row]) -> usize {
+    rows.iter().rposition(|row| !row.spans.is_empty()).map_or(0, |last| last + 1)
+}
+
+/// With no `text`, it is folded.
+fn labelled(label: &str, text: Option<&str>, width: usize, pen: &Pen) -> Vec<Row> {
+    let hint = text.is_none().then(|| pen.span("dim", format!("  {} shows it", pen.expand_key)));
+    let mut rows = vec![clip([pen.fg("customMessageLabel").bold().span(label)].into_iter().chain(hint), width)];
+    rows.extend(markdown::render(text.unwrap_or_default(), width, pen, pen.fg("customMessageText")));
+    rows
+}
+
+/// Every row of a plugin's notice is marked, so that none can pass for pihost's own.
+fn notice(source: Option<&str>, level: Level, text: &str, width: usize, pen: &Pen) -> Vec<Row> {
+    let (token, mark) = match level {
+        Level::Info => ("muted", "· "),
+        Level::Warning => ("warning", "! "),
+        Level::Error => ("error", "✗ "),
+    };
+    let name = source.map(|name| pen.fg(token).bold().span(format!("{name}: ")));
+    let rows = wrap(name.into_iter().chain([pen.span(token, text.trim_end())]), width.saturating_sub(2));
+    let margin = |text| pen.span(token, text).playing(Role::Margin);
+    indent(rows, &margin(mark), &margin(if source.is_some() { "│ " } else { "  " }))
 }
 
 /// A prompt, with a skill's text put back under its name.

@@ -6,6 +6,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::cells::{Content, Look};
 use super::{Position, Transcript};
+use crate::bindings::Way;
 use crate::editor::Editor;
 use crate::text::{Pen, Role, Row, width};
 
@@ -74,16 +75,21 @@ impl Transcript {
         }
         search.current = search.found.iter().rposition(|at| Some(at) <= self.shown.last()).unwrap_or(0);
         self.search = Some(search);
-        self.step_search(0, look);
+        self.show_match(look);
     }
 
-    pub fn step_search(&mut self, by: isize, look: Look) {
+    pub fn step_search(&mut self, way: Way, look: Look) {
         if self.search.as_ref().is_some_and(|search| search.generation != look.generation) {
             self.find(look);
         }
-        let Some(search) = self.search.as_mut().filter(|search| !search.found.is_empty()) else { return };
-        search.current = (search.current as isize + by).rem_euclid(search.found.len() as isize) as usize;
-        let at = search.found[search.current];
+        if let Some(search) = &mut self.search {
+            search.current = way.around(search.current, search.found.len());
+        }
+        self.show_match(look);
+    }
+
+    fn show_match(&mut self, look: Look) {
+        let Some(&at) = self.search.as_ref().and_then(|search| search.found.get(search.current)) else { return };
         if !self.shown.contains(&at) {
             self.top = Some(self.moved(at, -(self.shown.len() as isize) / 2, 0, look));
         }

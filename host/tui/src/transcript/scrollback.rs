@@ -20,14 +20,19 @@ impl Transcript {
         self.cells[self.printed..].iter_mut().for_each(|cell| cell.forget_layout());
     }
 
+    /// All that has not been printed, finished or not.
+    pub fn unprinted_rows(&mut self, look: Look) -> Vec<Row> {
+        self.live_rows(isize::MAX as usize, look)
+    }
+
     /// The rows to print now, and whether more will be ready at the next frame.
-    pub fn take_finished(&mut self, is_last_frame: bool, look: Look) -> (Vec<Row>, bool) {
+    pub fn take_finished(&mut self, look: Look) -> (Vec<Row>, bool) {
         let mut rows = Vec::new();
         // A plugin's drawing comes just after its call or message, so those wait for a frame.
         let is_ready = |cell: &super::Cell| {
             !cell.is_open && (cell.has_rested || !matches!(cell.content, Content::Call(_) | Content::Labelled { .. }))
         };
-        while self.cells.get(self.printed).is_some_and(|cell| is_last_frame || is_ready(cell)) {
+        while self.cells.get(self.printed).is_some_and(is_ready) {
             let cell = self.printed;
             let height = self.height_of(cell, look);
             rows.extend((0..height).map(|row| self.row_at((cell, row), look)));

@@ -2,6 +2,7 @@
 
 use super::cells::{Content, Look};
 use super::{Position, Transcript};
+use crate::bindings::Way;
 use crate::text::Row;
 
 impl Transcript {
@@ -22,14 +23,13 @@ impl Transcript {
         self.top.is_none()
     }
 
-    pub fn scroll_to_prompt(&mut self, back: bool) {
+    pub fn scroll_to_prompt(&mut self, way: Way) {
         let here = self.top.or(self.shown.first().copied()).unwrap_or_default();
         let mut prompts =
             (0..self.cells.len()).filter(|at| matches!(self.cells[*at].content, Content::User(..))).map(|at| (at, 0));
-        self.top = if back {
-            prompts.rfind(|start| *start < here).or(Some((0, 0)))
-        } else {
-            prompts.find(|start| *start > here)
+        self.top = match way {
+            Way::Back => prompts.rfind(|start| *start < here).or(Some((0, 0))),
+            Way::Forward => prompts.find(|start| *start > here),
         };
     }
 
@@ -71,7 +71,7 @@ impl Transcript {
     }
 
     /// At most `count` positions, from `start` on.
-    pub(super) fn positions(&mut self, (first, mut skipped): Position, count: usize, look: Look) -> Vec<Position> {
+    fn positions(&mut self, (first, mut skipped): Position, count: usize, look: Look) -> Vec<Position> {
         let mut positions = Vec::new();
         for cell in first..self.cells.len() {
             let rows = std::mem::take(&mut skipped)..self.height_of(cell, look);

@@ -272,3 +272,38 @@ impl Drop for Terminal {
         self.release();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, exit};
+
+    use pihost_e2e::Pty;
+
+    use super::*;
+
+    const IS_CHILD: &str = "PIHOST_TEST_PANIC";
+
+    /// As in pihost, the panic is on the main thread and ends the process at once, so that nothing is dropped.
+    #[tokio::main(flavor = "current_thread")]
+    async fn draw_and_panic() {
+        std::panic::set_hook(Box::new(|panic| {
+            eprintln!("{panic}");
+            exit(101);
+        }));
+        Terminal::default().draw(|_, _| panic!("the frame is broken")).unwrap();
+    }
+
+    /// No input makes the binary panic, so this test runs itself on a terminal.
+    #[test]
+    fn a_panic_gives_the_terminal_back_before_it_is_reported() {
+        if std::env::var_os(IS_CHILD).is_some() {
+            return std::thread::Builder::new().name("main".into()).spawn(draw_and_panic).unwrap().join().unwrap();
+        }
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        child.args(["--nocapture", "a_panic_gives_the_terminal_back"]).env(IS_CHILD, "1");
+        let mut tui = Pty::start(child, 80, 24);
+        assert_eq!(tui.exit_code(), Some(101));
+        tui.wait_for("the frame is broken");
+        assert!(tui.raw().contains(ENTER_FULLSCREEN) && tui.is_restored());
+    }
+}

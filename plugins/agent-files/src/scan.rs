@@ -10,6 +10,10 @@ const MAX_DEPTH: usize = 5;
 /// Files and folders in one walk.
 const MAX_ENTRIES: usize = 1000;
 
+/// The subfolders of `agents` in which other plugins keep their own: experts anywhere, and reviewers in the agent folder.
+const EXPERTS: &str = "pi-pi";
+const REVIEWERS: &str = "review";
+
 /// A folder such as `.claude`, in the project or of the user's own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Folder {
@@ -76,7 +80,7 @@ pub struct Scan {
 
 impl Scan {
     /// The files with these endings beneath `root/subfolder`, shallowest first. A folder that holds a `SKILL.md` gives
-    /// that alone. Hidden files and READMEs are left out.
+    /// that alone. Hidden files and READMEs are left out, and so are other plugins' agents.
     pub fn files(&mut self, root: &Folder, subfolder: &str, endings: &[&str]) -> Vec<File> {
         let (about, top) = (runtime::about(), format!("{}/{subfolder}", root.label));
         if !root.is_users && about.cwd == about.home {
@@ -88,10 +92,15 @@ impl Scan {
             }
             return Vec::new();
         }
-        self.walk(&top, endings)
+        let reserved: &[&str] = match subfolder {
+            "agents" if *root == Folder::agent_dir() => &[EXPERTS, REVIEWERS],
+            "agents" => &[EXPERTS],
+            _ => &[],
+        };
+        self.walk(&top, endings, reserved)
     }
 
-    fn walk(&mut self, top: &str, endings: &[&str]) -> Vec<File> {
+    fn walk(&mut self, top: &str, endings: &[&str], reserved: &[&str]) -> Vec<File> {
         let (mut found, mut seen) = (Vec::new(), 0);
         let mut queue = VecDeque::from([(top.to_owned(), Vec::<String>::new(), Vec::<Vec<Entry>>::new())]);
         while let Some((folder, parts, mut above)) = queue.pop_front() {
@@ -114,6 +123,7 @@ impl Scan {
                 let (stem, ending) = entry.name.rsplit_once('.').unwrap_or_default();
                 let ending = ending.to_lowercase();
                 match entry.is_directory {
+                    true if parts.is_empty() && reserved.contains(&entry.name.as_str()) => {}
                     true if parts.len() < MAX_DEPTH => queue.push_back((path, with(&entry.name), above.clone())),
                     true => self.skip(path, format_args!("it is over {MAX_DEPTH} folders deep")),
                     false if endings.contains(&ending.as_str()) => found.push(File { path, parts: with(stem), ending }),

@@ -90,7 +90,7 @@ fn add_commands(dispatcher: &'static Dispatcher) -> Result {
         session::save("columns", &columns).and(dispatcher.draw())
     })?;
     let choices =
-        || (1..=MAX_COLUMNS).map(|n| Suggestion::new(n.to_string(), views::plural(n.into(), "column"))).collect();
+        || (1..=MAX_COLUMNS).map(|n| Suggestion::new(n.to_string(), readouts::plural(n.into(), "column"))).collect();
     commands::complete_from("/agents-grid", choices).map(drop)
 }
 
@@ -139,7 +139,7 @@ impl Dispatcher {
         let describe = |member: &Agent| {
             let run = self.last_run(member);
             let memory = if run.conversation.is_some() { "resumed" } else { "new" };
-            let runs = views::plural(self.memory.runs(&member.name), "run");
+            let runs = readouts::plural(self.memory.runs(&member.name), "run");
             format!("\n{} ({}, {memory}, {runs}): {}", member.title(), run.status.word(), member.description)
         };
         format!("Team {}", self.teams.active().0) + &self.members().into_iter().map(describe).collect::<String>()

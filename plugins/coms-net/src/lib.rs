@@ -6,5 +6,5 @@ use pihost_sdk::bus::Transport;
 pihost_sdk::plugin!(init);
 
 fn init() -> Result {
-    peering::Setup::from_flags(Transport::Network)?.start().map(drop)
+    peering::start(Transport::Network)
 }

@@ -6,5 +6,5 @@ use pihost_sdk::bus::Transport;
 pihost_sdk::plugin!(init);
 
 fn init() -> Result {
-    peering::Setup::from_flags(Transport::Sockets)?.start().map(drop)
+    peering::start(Transport::Sockets)
 }

@@ -15,6 +15,7 @@ mod parent;
 mod roster;
 mod run;
 pub mod text;
+pub mod thinking;
 pub mod views;
 
 pub use agent_files::{Agent, title};

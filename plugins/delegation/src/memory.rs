@@ -14,7 +14,7 @@ const KIND: &str = "child";
 #[derive(Clone, Default, Deserialize, Serialize)]
 struct Entry {
     /// How many tasks it has had.
-    runs: u32,
+    runs: usize,
     run: Run,
 }
 
@@ -37,7 +37,7 @@ impl Memory {
     /// Takes each change of a run.
     pub fn note(self, run: &Run) -> Result {
         let earlier = self.0.update(|all| all.remove(&run.agent)).unwrap_or_default();
-        let entry = Entry { runs: earlier.runs + u32::from(!earlier.run.is_running()), run: run.abridged(0) };
+        let entry = Entry { runs: earlier.runs + usize::from(!earlier.run.is_running()), run: run.abridged(0) };
         let is_first_report = earlier.run.model.is_empty() && !run.model.is_empty();
         let saved = if is_first_report || !run.is_running() { session::save(KIND, &entry) } else { Ok(()) };
         self.0.update(|all| all.insert(run.agent.clone(), entry));
@@ -58,7 +58,7 @@ impl Memory {
         self.0.with(|all| all.values().map(|entry| entry.run.clone()).collect())
     }
 
-    pub fn runs(self, agent: &str) -> u32 {
+    pub fn runs(self, agent: &str) -> usize {
         self.0.with(|all| all.get(agent).map_or(0, |entry| entry.runs))
     }
 

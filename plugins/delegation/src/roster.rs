@@ -140,10 +140,17 @@ impl Roster {
     }
 }
 
-/// It is found without parsing, so that even a broken file has one.
+/// The name in the front matter. It is found without parsing, so that even a broken file has one.
 fn written_name(text: &str) -> Option<&str> {
-    let mut fields = text.lines().filter_map(|line| line.split_once(':'));
-    fields.find(|(key, _)| key.eq_ignore_ascii_case("name")).map(|(_, name)| name.trim().trim_matches(['"', '\'']))
+    let mut fences = 0;
+    let front_matter = text.lines().take_while(|line| {
+        fences += usize::from(line.trim() == "---");
+        fences < 2
+    });
+    let mut fields = front_matter.filter_map(|line| line.split_once(':'));
+    let (_, value) = fields.find(|(key, _)| key.trim_end().eq_ignore_ascii_case("name"))?;
+    let name = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
+    (!name.is_empty()).then_some(name)
 }
 
 #[cfg(test)]

@@ -34,6 +34,12 @@ pub fn first_line(text: &str) -> String {
     words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).take(LINE_CHARS).collect()
 }
 
+/// The whole text on one line, with no control characters.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
 pub(crate) fn last_line(text: &str) -> String {
     text.lines().rev().map(first_line).find(|line| !line.is_empty()).unwrap_or_default()
 }

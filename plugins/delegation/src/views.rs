@@ -5,6 +5,7 @@ use pihost_sdk::tools::Output;
 use pihost_sdk::ui::{self, Rendering, Slot};
 use pihost_sdk::view::{Span, View, border, column, elapsed, line, markdown, row, span, spread, text};
 use pihost_sdk::{Result, json, runtime, session};
+use readouts::plural;
 use serde::Deserialize;
 
 use crate::text::first_line;
@@ -60,10 +61,6 @@ pub fn hint() -> Span {
     span(" · /agents opens one").color("dim")
 }
 
-pub fn plural(count: u32, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 fn name(run: &Run) -> Span {
     if run.status == Status::Idle { span(title(&run.agent)).color("muted") } else { span(title(&run.agent)).bold() }
 }
@@ -82,7 +79,8 @@ fn headed(run: &Run, detail: Span) -> View {
     if ui::size().0 < WIDE || run.status == Status::Idle {
         return spread(left, clock(run));
     }
-    let calls = if run.tool_calls > 0 { format!("{} · ", plural(run.tool_calls, "call")) } else { String::new() };
+    let calls =
+        if run.tool_calls > 0 { format!("{} · ", plural(run.tool_calls as usize, "call")) } else { String::new() };
     spread(left, row([line(span(calls).color("dim")), clock(run), line(cost(run.cost))]))
 }
 
@@ -165,7 +163,7 @@ pub fn grid(runs: &[Run], columns: Option<u8>) -> View {
 fn usage(run: &Run) -> String {
     let counts = [("↑", run.input), ("↓", run.output), ("R", run.cache_read), ("W", run.cache_write)];
     let tokens = counts.iter().filter(|(_, n)| *n > 0).map(|(sign, n)| format!(" {sign}{}", readouts::count(*n)));
-    let (turns, context) = (plural(run.turns, "turn"), readouts::count(run.context));
+    let (turns, context) = (plural(run.turns as usize, "turn"), readouts::count(run.context));
     format!("{turns}{}{} ctx:{context} {}", tokens.collect::<String>(), cost(run.cost).text, run.model)
 }
 

@@ -26,7 +26,7 @@ impl Audit {
         format!("{}-log", plugin_name(self.0))
     }
 
-    /// The two transports have always used different words.
+    /// Each transport has words of its own.
     fn word(self, happening: Happening) -> &'static str {
         let (over_sockets, over_network) = match happening {
             Happening::PromptOut => ("outbound_prompt", "prompt_out"),

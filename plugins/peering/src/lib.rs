@@ -15,16 +15,9 @@ use crate::asking::Ledger;
 use crate::audit::{Audit, Happening};
 use crate::pool::Board;
 
-pub struct Setup {
-    /// With an empty name, the session's last one is used, or one is made up.
-    pub membership: Membership,
-    /// The only tools that a peer's prompt may use.
-    pub peer_tools: Option<Vec<String>>,
-}
-
 /// A running peer.
 #[derive(Clone, Copy)]
-pub struct Coms {
+struct Coms {
     transport: Transport,
     member: Shared<Option<Member>>,
     audit: Audit,
@@ -33,72 +26,63 @@ pub struct Coms {
     board: Shared<Board>,
 }
 
-impl Setup {
-    pub fn new(membership: Membership) -> Self {
-        Self { membership, peer_tools: None }
-    }
+/// Joins the pool that the flags name, and adds the tools and the command.
+pub fn start(transport: Transport) -> Result {
+    let (audit, given) = (Audit(transport), bus::introduce()?);
+    let (last_name, awaited) = audit.recall();
+    let name = given.name.filter(|name| !name.is_empty()).or(last_name);
+    let name = name.unwrap_or_else(|| format!("agent-{:06X}", runtime::random() >> 40));
+    let membership = Membership {
+        pool: runtime::flag("project"),
+        purpose: runtime::flag("purpose").or(given.purpose).unwrap_or_default(),
+        color: runtime::flag("color").or(given.color),
+        explicit: runtime::flag_is_set("explicit"),
+        watches: runtime::about().has_ui,
+        starts_hub: runtime::flag_is_set("start-hub"),
+        awaited,
+        ..Membership::new(transport, &name)
+    };
+    let names = |list: String| list.split(',').map(|name| name.trim().to_owned()).collect();
+    let coms = Coms {
+        transport,
+        member: Shared::default(),
+        audit,
+        ledger: Shared::new(Ledger::awaiting(&membership.awaited)),
+        answering: Answering::new(runtime::flag("peer-tools").map(names)),
+        board: Shared::new(Board::new(&membership)),
+    };
+    coms.member.set(Some(membership.join(async move |_, event| coms.hear(event, &name).await)?));
+    coms.offer_tools()?;
+    coms.offer_command()?;
+    coms.follow_turns();
+    coms.follow_sessions();
+    coms.draw()
+}
 
-    pub fn from_flags(transport: Transport) -> Result<Self> {
-        let given = bus::introduce()?;
-        let membership = Membership {
-            pool: runtime::flag("project"),
-            purpose: runtime::flag("purpose").or(given.purpose).unwrap_or_default(),
-            color: runtime::flag("color").or(given.color),
-            explicit: runtime::flag_is_set("explicit"),
-            watches: runtime::about().has_ui,
-            starts_hub: runtime::flag_is_set("start-hub"),
-            ..Membership::new(transport, given.name.unwrap_or_default())
-        };
-        let names = |list: String| list.split(',').map(|name| name.trim().to_owned()).collect();
-        Ok(Self { peer_tools: runtime::flag("peer-tools").map(names), ..Self::new(membership) })
-    }
-
-    /// Joins, and adds the tools and the command. The widget is shown if the membership `watches`.
-    pub fn start(self) -> Result<Coms> {
-        let Self { mut membership, peer_tools } = self;
-        let (transport, audit) = (membership.transport, Audit(membership.transport));
-        let (last_name, awaited) = audit.recall();
-        if membership.name.is_empty() {
-            membership.name = last_name.unwrap_or_else(|| format!("agent-{:06X}", runtime::random() >> 40));
-        }
-        let coms = Coms {
-            transport,
-            member: Shared::default(),
-            audit,
-            ledger: Shared::new(Ledger::awaiting(&awaited)),
-            answering: Answering::new(peer_tools),
-            board: Shared::new(Board::new(&membership)),
-        };
-        let (name, membership) = (membership.name.clone(), Membership { awaited, ..membership });
-        coms.member.set(Some(membership.join(async move |_, event| coms.hear(event, &name).await)?));
-        coms.offer_tools()?;
-        coms.offer_command()?;
-        coms.follow_turns();
+impl Coms {
+    fn follow_sessions(self) {
         session::on(Moment::SessionStart, async move |reason| {
             // A later resume of this session must find the name too.
             if ["new", "resume"].contains(&reason.as_str()) {
-                coms.board.with(|board| board.presence.clone()).iter().for_each(|own| audit.boot(own));
+                self.board.with(|board| board.presence.clone()).iter().for_each(|own| self.audit.boot(own));
             }
             Ok(())
         });
         session::on(Moment::SessionEnd, async move |reason| match reason.as_str() {
-            "quit" | "reload" => coms.leave().await,
+            "quit" | "reload" => self.leave().await,
             "new" | "resume" => {
-                coms.hand_on();
+                self.hand_on();
                 Ok(())
             }
             _ => Ok(()),
         });
-        coms.draw().map(|()| coms)
     }
-}
 
-impl Coms {
-    pub fn member(self) -> Result<Member> {
+    fn member(self) -> Result<Member> {
         self.member.get().context("this agent has left its pool")
     }
 
-    pub async fn leave(self) -> Result {
+    async fn leave(self) -> Result {
         let Some(member) = self.member.replace(None) else { return Ok(()) };
         self.audit.note(Happening::Other("shutdown"), json!({}));
         member.leave().await

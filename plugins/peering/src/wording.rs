@@ -3,6 +3,7 @@
 use pihost_sdk::Value;
 use pihost_sdk::bus::{Health, Inbound, Peer};
 
+const TAG: &str = "peer_message";
 const OPENING: &str = "<peer_message>\n";
 const CLOSING: &str = "\n</peer_message>";
 
@@ -28,11 +29,10 @@ pub(crate) fn frame(inbound: &Inbound, send_tool: &str) -> String {
 
 /// Or the peer could go on as if it were the user.
 fn without_closing_tags(text: &str) -> String {
-    let mut text = text.to_owned();
-    for (at, _) in text.to_ascii_lowercase().rmatch_indices("</peer_message") {
-        text.insert(at + 1, '\\');
-    }
-    text
+    let is_tag = |rest: &str| rest.get(..TAG.len()).is_some_and(|name| name.eq_ignore_ascii_case(TAG));
+    let mut parts = text.split("</");
+    let start = parts.next().into_iter();
+    start.chain(parts.flat_map(|rest| [if is_tag(rest) { "<\\/" } else { "</" }, rest])).collect()
 }
 
 /// The peer's own words, from what [`frame`] made of them.

@@ -39,12 +39,12 @@ impl Board {
     }
 
     /// Each expert's newest question, preferring one that is still open, and how many it has had.
-    fn cards(self) -> Vec<(Run, u32)> {
+    fn cards(self) -> Vec<(Run, usize)> {
         let card = |idle: Run| {
             self.questions.with(|questions| {
                 let asked = || questions.values().filter(|run| run.agent == idle.agent);
                 let shown = asked().max_by_key(|run| run.is_running()).unwrap_or(&idle);
-                (shown.clone(), asked().count() as u32)
+                (shown.clone(), asked().count())
             })
         };
         self.idle.get().into_iter().map(card).collect()
@@ -65,8 +65,8 @@ impl Board {
     }
 
     pub fn list(self) -> String {
-        let row = |((run, count), idle): ((Run, u32), Run)| {
-            format!("{} ({}, {}): {}", run.agent, run.status.word(), views::plural(count, "question"), idle.task)
+        let row = |((run, count), idle): ((Run, usize), Run)| {
+            format!("{} ({}, {}): {}", run.agent, run.status.word(), readouts::plural(count, "question"), idle.task)
         };
         self.cards().into_iter().zip(self.idle.get()).map(row).collect::<Vec<_>>().join("\n")
     }

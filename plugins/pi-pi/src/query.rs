@@ -1,6 +1,6 @@
 //! The tool `query_experts`.
 
-use delegation::{Run, Status, views};
+use delegation::{Run, views};
 use pihost_sdk::tools::{Output, Tool};
 use pihost_sdk::{Result, bail, json, schema, task, ui};
 use serde::Deserialize;
@@ -36,7 +36,7 @@ pub fn add(board: Board) -> Result {
         .add(async move |Arguments { queries }, _| ask_all(queries, board).await)?;
     ui::on_render_tool(NAME, |arguments, output| {
         let count = arguments.parse::<Arguments>().unwrap_or_default().queries.len();
-        Ok(views::transcript(views::heading(NAME, &views::plural(count as u32, "question"), ""), output))
+        Ok(views::transcript(views::heading(NAME, &readouts::plural(count, "question"), ""), output))
     })?;
     Ok(())
 }
@@ -55,9 +55,6 @@ async fn ask_all(queries: Vec<Query>, board: Board) -> Result<Output> {
 async fn ask(Query { expert, question }: &Query, experts: &Experts, board: Board) -> Run {
     match experts.brief(expert, question) {
         Ok(brief) => delegation::run(brief, board.open()).await,
-        Err(error) => {
-            let (latest, problem) = (error.message.clone(), Some(error.message));
-            Run { status: Status::Error, latest, problem, ..Run::idle(expert, question) }
-        }
+        Err(error) => Run { task: question.clone(), ..Run::failed(expert, error) },
     }
 }

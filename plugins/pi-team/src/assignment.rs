@@ -7,9 +7,9 @@ use pihost_sdk::{Context, Result};
 use roles::{Network, Role};
 
 use crate::config::Config;
-use crate::git::some_of;
 use crate::packet::{Packet, Status};
 use crate::run::{Run, Seat};
+use crate::words::some_of;
 
 /// Roles with these templates give a verdict.
 const JUDGING_TEMPLATES: [&str; 2] = ["fail-closed-review", "threat-model-review"];

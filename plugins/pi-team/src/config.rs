@@ -1,15 +1,18 @@
 //! `.pi/team-lead.yaml`, over the built-in presets and workflows.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use delegation::thinking;
 use guard_rules::yaml;
 use pihost_sdk::{ErrorKind, Result, bail, files};
+use roles::{Keyed, RoleName, Version};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::models::LEVELS;
 use crate::request::Wish;
+use crate::words::given;
 
 pub const FILE: &str = ".pi/team-lead.yaml";
 pub const DEFAULT_LIMIT: f64 = 10.0;
@@ -18,15 +21,16 @@ pub const DEFAULT_LIMIT: f64 = 10.0;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "settings such as `version: 1`")]
 struct Written {
-    version: Option<String>,
+    #[serde(rename = "version")]
+    _version: Option<Version>,
     setup: Option<String>,
     limit: Option<Dollars>,
     pull_request: Option<bool>,
     defaults: Option<Defaults>,
-    models: Option<BTreeMap<RoleName, String>>,
-    teams: Option<BTreeMap<String, Team>>,
-    workflows: Option<BTreeMap<String, Workflow>>,
-    assignment_templates: Option<BTreeMap<RoleName, String>>,
+    models: Option<Keyed<RoleName, Option<String>>>,
+    teams: Option<Keyed<LineupName, Team>>,
+    workflows: Option<Keyed<LineupName, Workflow>>,
+    assignment_templates: Option<Keyed<RoleName, Option<String>>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -44,9 +48,9 @@ enum Dashboard {
 #[derive(Debug)]
 struct Dollars(f64);
 
-/// The name of a role that exists, as the role spells it.
-#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub struct RoleName(pub String);
+/// The name of a preset or workflow: one word, in lower case.
+#[derive(Debug, Eq, Ord, PartialEq, PartialOrd)]
+struct LineupName(String);
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,7 +72,7 @@ struct Fields {
     task: Option<String>,
 }
 
-struct Level(String);
+struct Level(&'static str);
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -115,29 +119,27 @@ impl Config {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let built_in: Written = yaml::parse("built-in.yaml", include_bytes!("../built-in.yaml"))?;
         let own: Written = yaml::parse(FILE, bytes)?;
-        if let Some(other) = own.version.filter(|version| version != "1") {
-            bail!("{FILE} has version {other}, and this pihost reads version 1");
-        }
         let (mut teams, mut workflows) = (BTreeMap::new(), BTreeMap::new());
         // A project's preset or workflow replaces a built-in one of either kind.
         for (named_teams, named_workflows) in [(built_in.teams, built_in.workflows), (own.teams, own.workflows)] {
-            for (name, Team { agents }) in named_teams.into_iter().flatten() {
+            for (LineupName(name), Team { agents }) in entries(named_teams) {
                 if agents.is_empty() {
                     bail!("{FILE}: the team {name} has no agents");
                 }
-                workflows.remove(&one_word(&name)?);
-                teams.insert(one_word(&name)?, agents.into_iter().map(|Entry(wish)| wish).collect());
+                workflows.remove(&name);
+                teams.insert(name, agents.into_iter().map(|Entry(wish)| wish).collect());
             }
-            for (name, workflow) in named_workflows.into_iter().flatten() {
-                teams.remove(&one_word(&name)?);
-                workflows.insert(one_word(&name)?, workflow);
+            for (LineupName(name), workflow) in entries(named_workflows) {
+                teams.remove(&name);
+                workflows.insert(name, workflow);
             }
         }
-        let by_role = |map: Option<BTreeMap<RoleName, String>>| {
-            map.into_iter().flatten().map(|(RoleName(role), text)| (role, text.trim().to_owned())).collect()
+        // A role with nothing after it keeps its default.
+        let by_role = |map: Option<Keyed<RoleName, Option<String>>>| {
+            entries(map).filter_map(|(RoleName(role), text)| Some((role, given(text)?))).collect()
         };
         Ok(Self {
-            setup: own.setup.map(|command| command.trim().to_owned()).filter(|command| !command.is_empty()),
+            setup: given(own.setup),
             limit: own.limit.map_or(DEFAULT_LIMIT, |Dollars(dollars)| dollars),
             opens_pull_request: own.pull_request.unwrap_or(true),
             shows_dashboard: own.defaults.and_then(|defaults| defaults.dashboard) != Some(Dashboard::Off),
@@ -149,11 +151,8 @@ impl Config {
     }
 }
 
-fn one_word(name: &str) -> Result<String> {
-    if name.trim().contains(char::is_whitespace) {
-        bail!("{FILE}: the name {name:?} must be one word, so that /team on can tell it from the task");
-    }
-    Ok(name.trim().to_lowercase())
+fn entries<K, V>(map: Option<Keyed<K, V>>) -> impl Iterator<Item = (K, V)> {
+    map.into_iter().flat_map(|Keyed(map)| map)
 }
 
 impl<'de> Deserialize<'de> for Dashboard {
@@ -172,20 +171,24 @@ impl<'de> Deserialize<'de> for Dollars {
     }
 }
 
-impl<'de> Deserialize<'de> for RoleName {
+impl<'de> Deserialize<'de> for LineupName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        yaml::checked_text(deserializer, |name| {
-            roles::find(name.trim()).map(|role| Self(role.name)).map_err(|why| why.message)
+        yaml::checked_text(deserializer, |name| match name.split_whitespace().collect::<Vec<_>>()[..] {
+            [word] => Ok(Self(word.to_lowercase())),
+            _ => Err(format!("the name {name:?} must be one word, so that /team on can tell it from the task")),
         })
+    }
+}
+
+impl fmt::Display for LineupName {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }
 
 impl<'de> Deserialize<'de> for Level {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        yaml::checked_text(deserializer, |text| {
-            let level = LEVELS.iter().find(|level| level.eq_ignore_ascii_case(text.trim()));
-            level.map(|level| Self((*level).into())).ok_or_else(|| format!("thinking is one of {}", LEVELS.join(", ")))
-        })
+        yaml::checked_text(deserializer, |text| thinking::level(text).map(Self))
     }
 }
 
@@ -196,7 +199,7 @@ impl<'de> Deserialize<'de> for Entry {
         impl<'de> Visitor<'de> for Either {
             type Value = Entry;
 
-            fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
                 formatter.write_str("a role, or `{ role, model, thinking, count, task }`")
             }
 
@@ -208,7 +211,8 @@ impl<'de> Deserialize<'de> for Entry {
                 let Fields { role, count, model, thinking, task } =
                     Fields::deserialize(MapAccessDeserializer::new(map))?;
                 let wish = Wish::new(role.0, count.unwrap_or(1)).map_err(de::Error::custom)?;
-                Ok(Entry(Wish { model, thinking: thinking.map(|Level(level)| level), task, ..wish }))
+                let thinking = thinking.map(|Level(level)| level);
+                Ok(Entry(Wish { model: given(model), thinking, task: given(task), ..wish }))
             }
         }
         deserializer.deserialize_any(Either)
@@ -222,7 +226,7 @@ impl<'de> Deserialize<'de> for Stages {
         impl<'de> Visitor<'de> for Either {
             type Value = Stages;
 
-            fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
                 formatter.write_str("`auto`, or a list of roles")
             }
 
@@ -256,8 +260,7 @@ mod tests {
         assert_eq!(described(include_str!("../team-lead.yaml")), described(""));
         assert_eq!(described(&format!("\u{feff}\n{}", example().replace('\n', "  \r\n"))), described(&example()));
         let config = Config::parse(example().as_bytes()).unwrap();
-        let api: Vec<_> =
-            config.teams["api"].iter().map(|wish| (&*wish.role, wish.count, wish.thinking.as_deref())).collect();
+        let api: Vec<_> = config.teams["api"].iter().map(|wish| (&*wish.role, wish.count, wish.thinking)).collect();
         assert_eq!(api, [("builder", 2, None), ("review", 1, Some("high")), ("test", 1, None)]);
         assert_eq!((config.setup.as_deref(), config.workflows["careful"].roles.0.len()), (Some("npm ci"), 3));
     }
@@ -282,6 +285,7 @@ mod tests {
             ("teams:\n  a:\n    agents:\n      - builder\n      - boss", 5, "there is no role \"boss\""),
             ("teams:\n  a:\n    agents: [{ role: test, thinking: hard }]", 3, "thinking is one of"),
             ("teams:\n  a:\n    agents: [{ role: test, count: 0 }]", 3, "from 1 to 16"),
+            ("teams:\n  a: { agents: [test] }\n  my team: { agents: [test] }", 3, "must be one word"),
             ("workflows:\n  w:\n    roles: all", 3, "`auto`, or a list"),
         ] {
             let message = Config::parse(text.as_bytes()).unwrap_err().message;

@@ -6,7 +6,8 @@ use delegation::text::first_line;
 use pihost_sdk::programs::Program;
 use pihost_sdk::runtime::{self, Mode};
 use pihost_sdk::time::{self, Duration};
-use pihost_sdk::{Context, Result, bail, detached};
+use pihost_sdk::{Context, ErrorKind, Result, bail, detached, files};
+use readouts::plural;
 
 use crate::config::{Config, FILE};
 use crate::git::Git;
@@ -112,7 +113,7 @@ async fn configuration() -> Result<String> {
         assignment::template(&roles::find(&wish.role)?, &config)?;
         models::flags(&wish, &BTreeMap::new(), &config).await?;
     }
-    Ok(format!("{} presets, and a limit of ${:.2}", config.teams.len(), config.limit))
+    Ok(format!("{}, and a limit of ${:.2}", plural(config.teams.len(), "preset"), config.limit))
 }
 
 fn health(picture: &Picture) -> Result<String> {
@@ -125,21 +126,23 @@ fn health(picture: &Picture) -> Result<String> {
     if !problems.is_empty() {
         bail!("{}. See /team inbox, /team refresh and /team resend", problems.join(", "));
     }
-    Ok(format!("{} members are alive", picture.alive()))
+    Ok(format!("{} alive", plural(picture.alive(), "member")))
 }
 
 pub async fn checks() -> Result<Vec<Check>> {
     let check = |subject: &str, is_needed, outcome| Check { subject: subject.into(), outcome, is_needed };
     let repository = require_git().await.map(|head| format!("a run would start from {}", &head[..head.len().min(10)]));
+    let has_no_file = files::read(FILE).is_err_and(|error| error.kind == ErrorKind::NotFound);
     let mut checks = vec![
         check("git", true, git_version().await),
         check("repository", true, repository),
         check("model", true, detached::check_model(None).await),
-        check(FILE, true, configuration().await),
+        check(if has_no_file { "built-in settings" } else { FILE }, true, configuration().await),
         check("remote", false, remote().await),
         check("gh", false, gh().await),
         check("tmux", false, tmux().await),
     ];
+    checks.extend(roles::check_overrides().err().map(|error| check("roles", true, Err(error))));
     // A subcommand has no guards loaded.
     if runtime::about().mode != Mode::Subcommand {
         let guards =

@@ -3,8 +3,6 @@
 use pihost_sdk::programs::{Output, Program};
 use pihost_sdk::{Context, Result, bail};
 
-const LISTED_FILES: usize = 20;
-
 /// Git in this folder.
 #[derive(Clone)]
 pub struct Git(pub String);
@@ -19,23 +17,6 @@ pub struct Change {
 /// A pathspec that matches this name and no other.
 pub fn literal(path: &str) -> String {
     format!(":(literal){path}")
-}
-
-/// One word of a shell command.
-pub fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./:=@,+".contains(letter));
-    if is_plain && !word.is_empty() { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
-pub fn command_line(words: &[impl AsRef<str>]) -> String {
-    words.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
-}
-
-/// The first few, and how many more there are.
-pub fn some_of<'a>(paths: impl IntoIterator<Item = &'a String>) -> String {
-    let paths: Vec<_> = paths.into_iter().map(String::as_str).collect();
-    let more = paths.len().checked_sub(LISTED_FILES).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    paths[..paths.len().min(LISTED_FILES)].join(", ") + &more.unwrap_or_default()
 }
 
 impl Git {

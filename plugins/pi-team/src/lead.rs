@@ -180,12 +180,13 @@ impl Lead {
     }
 }
 
-/// One line for each member. It is an error if any failed, though the others' work stands.
-fn outcomes(results: impl IntoIterator<Item = (String, Result<String>)>) -> Result<String> {
-    let results: Vec<_> = results.into_iter().collect();
-    let line = |(name, result): &(String, Result<String>)| {
+/// Does `work` for all of them side by side, and gives a line for each. It is an error if any failed, though the others'
+/// work stands.
+async fn for_each(names: &[String], work: impl AsyncFn(&str) -> Result<String>) -> Result<String> {
+    let results = task::join_all(names.iter().map(|name| work(name))).await;
+    let line = |(name, result): (&String, &Result<String>)| {
         format!("{name}: {}", result.as_ref().unwrap_or_else(|error| &error.message))
     };
-    let text = results.iter().map(line).collect::<Vec<_>>().join("\n");
-    if results.iter().any(|(_, result)| result.is_err()) { Err(text.into()) } else { Ok(text) }
+    let text = names.iter().zip(&results).map(line).collect::<Vec<_>>().join("\n");
+    if results.iter().any(Result::is_err) { Err(text.into()) } else { Ok(text) }
 }

@@ -20,6 +20,7 @@ mod run;
 mod shell;
 mod tidy;
 mod verbs;
+mod words;
 
 use pihost_sdk::runtime::{self, Mode};
 use pihost_sdk::{Result, commands, detached};

@@ -1,5 +1,6 @@
 //! The plugin inside a member: it takes the lead's messages, keeps its status up to date, and holds it to the limit.
 
+mod claims;
 mod commit;
 mod report;
 

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use delegation::thinking;
 use pihost_sdk::{Context, Result, detached};
 use roles::Role;
 
 use crate::config::{Config, FILE};
 use crate::request::Wish;
-
-pub const LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 /// The model that the user has chosen for a role, in any of the ways that [`help`] lists, or else the role's own
 /// preference if it has a key. `None` means the session's.
@@ -28,14 +27,12 @@ async fn chosen(role: &Role, wish: &Wish, typed: &BTreeMap<String, String>, conf
 pub async fn flags(wish: &Wish, typed: &BTreeMap<String, String>, config: &Config) -> Result<Vec<String>> {
     let role = roles::find(&wish.role)?;
     let model = chosen(&role, wish, typed, config).await?;
-    let suffix = model.as_deref().and_then(|model| model.rsplit_once(':')).filter(|(_, level)| LEVELS.contains(level));
-    let thinking = suffix.map(|(_, level)| level.to_owned()).or(wish.thinking.clone()).or(role.thinking()?);
-    let model = suffix.map(|(model, _)| model).or(model.as_deref());
-    Ok(model
-        .map(|model| format!("--model={model}"))
-        .into_iter()
-        .chain(thinking.map(|level| format!("--thinking={level}")))
-        .collect())
+    let (model, own_level) = model.as_deref().map(thinking::split).unzip();
+    let usual_level = role.thinking()?.map(|written| thinking::level(&written)).transpose();
+    let usual_level = usual_level.context(format_args!("in {}", role.variable("THINKING")))?;
+    let level = own_level.flatten().or(wish.thinking).or(usual_level);
+    let flags = [model.map(|model| format!("--model={model}")), level.map(|level| format!("--thinking={level}"))];
+    Ok(flags.into_iter().flatten().collect())
 }
 
 /// The model that `flags` name.

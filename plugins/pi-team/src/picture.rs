@@ -74,7 +74,7 @@ impl Member {
     }
 
     /// All that is known of it.
-    pub fn details(&self, run: &Run) -> Result<String> {
+    fn details(&self, run: &Run) -> Result<String> {
         let Self { seat, status, .. } = self;
         let mut lines = vec![self.line(run), format!("generation {}, model {}", seat.generation, status.model)];
         if let Some(assignment) = &seat.assignment {
@@ -165,6 +165,11 @@ impl Picture {
             String::new()
         };
         format!("{id}: {}{alive}, {}{outcome}", word(stage), self.spending())
+    }
+
+    /// Of the member with this name, or with none, of the run.
+    pub fn status(&self, name: &str) -> Result<String> {
+        if name.is_empty() { Ok(self.describe()) } else { self.member(name)?.details(&self.run) }
     }
 
     pub fn describe(&self) -> String {

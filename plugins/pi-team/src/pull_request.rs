@@ -1,13 +1,14 @@
 //! The words of a run's pull request.
 
-use delegation::text::{abridge, first_line};
+use delegation::text::{abridge, first_line, one_line};
 use pihost_sdk::Result;
 
 use crate::assignment::gives_verdict;
-use crate::git::command_line;
 use crate::lead::Finalize;
 use crate::packet::{Packet, State, Tests, Verdict, word};
 use crate::picture::{Member, Picture, Standing};
+use crate::run::Run;
+use crate::words::command_line;
 
 const TITLE_CHARS: usize = 100;
 /// These keep the body under GitHub's limit of 65,536 characters.
@@ -35,9 +36,7 @@ fn verbatim(text: &str) -> String {
 }
 
 fn title(text: &str) -> String {
-    let words =
-        text.split(|letter: char| letter.is_whitespace() || letter.is_control()).filter(|word| !word.is_empty());
-    let line = words.collect::<Vec<_>>().join(" ");
+    let line = one_line(text);
     if line.chars().count() <= TITLE_CHARS { line } else { line.chars().take(TITLE_CHARS - 1).chain(['…']).collect() }
 }
 
@@ -79,6 +78,30 @@ fn concerns(reports: &[(&Member, Vec<Packet>)], tip: &str) -> Vec<String> {
     concerns
 }
 
+fn last_word(member: &Member, packets: &[Packet], most_chars: usize) -> Option<String> {
+    let packet = packets.iter().rfind(|packet| packet.state != State::Progress)?;
+    let summary = verbatim(&abridge(&packet.summary, most_chars));
+    Some(format!("**{}**: {}, at {}\n\n{summary}", member.seat.name, packet.heading(), packet.head))
+}
+
+/// If the remote lacks the user's branch, the request is for its default one.
+async fn base(run: &Run, remote: Option<&str>) -> Result<Option<String>> {
+    let Some((remote, base)) = remote.zip(run.base.as_deref()) else { return Ok(run.base.clone()) };
+    Ok(run.git().commit_of(&format!("refs/remotes/{remote}/{base}")).await?.map(|_| base.into()))
+}
+
+/// From a fork, gh opens the request upstream, and must be told whose branch it is.
+async fn head(run: &Run, remote: Option<&str>) -> Result<String> {
+    let git = run.git();
+    let owner = match remote {
+        Some(remote) if git.run(&["remote"]).await?.lines().count() > 1 => {
+            owner_in(&git.run(&["remote", "get-url", "--push", remote]).await?).map(|owner| format!("{owner}:"))
+        }
+        _ => None,
+    };
+    Ok(owner.unwrap_or_default() + &run.branch())
+}
+
 impl PullRequest {
     pub async fn new(picture: &Picture, wording: Finalize, remote: Option<&str>) -> Result<Self> {
         let (run, git, mut reports) = (&picture.run, picture.run.git(), Vec::new());
@@ -95,43 +118,20 @@ impl PullRequest {
 
         let tip = git.commit_of("HEAD").await?.unwrap_or_default();
         let (concerns, share) = (concerns(&reports, &tip), ALL_PACKETS_CHARS / reports.len().max(1));
-        let last_word = |(member, packets): &(&Member, Vec<Packet>)| {
-            let packet = packets.iter().rfind(|packet| packet.state != State::Progress)?;
-            Some(format!(
-                "**{}**: {}, at {}\n\n{}",
-                member.seat.name,
-                packet.heading(),
-                packet.head,
-                verbatim(&abridge(&packet.summary, share))
-            ))
-        };
+        let last_words = reports.iter().filter_map(|(member, packets)| last_word(member, packets, share));
         let sections = [
             ("Open concerns", concerns.iter().map(|concern| format!("- {concern}")).collect::<Vec<_>>().join("\n")),
             ("Summary", abridge(wording.summary.as_deref().unwrap_or_default().trim(), SUMMARY_CHARS)),
             ("Task", if run.task.is_empty() { String::new() } else { verbatim(&run.task) }),
             ("Commits", verbatim(&commits.iter().map(|commit| first_line(commit)).collect::<Vec<_>>().join("\n"))),
-            ("What the agents reported", reports.iter().filter_map(last_word).collect::<Vec<_>>().join("\n\n")),
+            ("What the agents reported", last_words.collect::<Vec<_>>().join("\n\n")),
         ];
         let filled = sections
             .iter()
             .filter(|(_, text)| !text.is_empty())
             .map(|(heading, text)| format!("## {heading}\n\n{text}\n"));
 
-        // If the remote lacks the user's branch, the request is for its default one.
-        let base = match remote.zip(run.base.as_deref()) {
-            Some((remote, base)) => {
-                git.commit_of(&format!("refs/remotes/{remote}/{base}")).await?.and(run.base.clone())
-            }
-            None => run.base.clone(),
-        };
-        // From a fork, gh opens the request upstream, and must be told whose branch it is.
-        let owner = match remote {
-            Some(remote) if git.run(&["remote"]).await?.lines().count() > 1 => {
-                owner_in(&git.run(&["remote", "get-url", "--push", remote]).await?).map(|owner| format!("{owner}:"))
-            }
-            _ => None,
-        };
-        let head = owner.unwrap_or_default() + &run.branch();
+        let (head, base) = (head(run, remote).await?, base(run, remote).await?);
         Ok(Self { title, body: filled.collect::<Vec<_>>().join("\n"), head, base, concerns })
     }
 

@@ -6,10 +6,10 @@ use pihost_sdk::{Context, Result, bail};
 use roles::Network;
 
 use crate::config::{Config, parse_dollars};
+use crate::words::{check_length, split_word, take_option, unquoted};
 
 /// How many may be alive in one run.
 pub const MAX_MEMBERS: usize = 16;
-pub const MAX_TEXT_BYTES: usize = 16_000;
 
 const ALIASES: [(&str, &str); 9] = [
     ("reviewer", "review"),
@@ -32,7 +32,7 @@ pub struct Wish {
     pub role: String,
     pub count: usize,
     pub model: Option<String>,
-    pub thinking: Option<String>,
+    pub thinking: Option<&'static str>,
     /// Their own part of the run's task.
     pub task: Option<String>,
 }
@@ -54,39 +54,6 @@ fn role_named(word: &str) -> Result<String> {
     let find =
         |word: &str| roles::find(ALIASES.iter().find(|(alias, _)| *alias == word).map_or(word, |(_, role)| role));
     find(&word).or_else(|error| find(word.trim_end_matches('s')).map_err(|_| error)).map(|role| role.name)
-}
-
-/// The first word, and what follows it.
-pub fn split_word(text: &str) -> (&str, &str) {
-    text.trim().split_once(char::is_whitespace).map_or((text.trim(), ""), |(word, rest)| (word, rest.trim_start()))
-}
-
-/// The value of `option`, if the text starts with it, and what follows.
-pub fn take_option<'a>(text: &'a str, option: &str) -> Option<(&'a str, &'a str)> {
-    match split_word(text) {
-        (word, rest) if word == option => Some(split_word(rest)),
-        (word, rest) => Some((word.strip_prefix(option)?.strip_prefix('=')?, rest)),
-    }
-}
-
-/// Without the quotes around it, if they are around all of it.
-pub fn unquoted(text: &str) -> &str {
-    let inside = |(open, close): (char, char)| {
-        let inside = text.strip_prefix(open)?.strip_suffix(close)?;
-        // In `"a" or "b"` the first inner quote closes, and in `"say "a" now"` it opens.
-        let closes_early = inside.split_once(close).is_some_and(|(before, after)| {
-            !before.ends_with([' ', '(']) && !after.starts_with(char::is_alphanumeric) && !before.contains(open)
-        });
-        (!closes_early).then_some(inside)
-    };
-    [('"', '"'), ('\'', '\''), ('“', '”')].into_iter().find_map(inside).unwrap_or(text).trim()
-}
-
-pub fn check_length(text: &str) -> Result {
-    if text.len() > MAX_TEXT_BYTES {
-        bail!("that is longer than {MAX_TEXT_BYTES} bytes. Put it in a file, and name the file instead");
-    }
-    Ok(())
 }
 
 impl Wish {

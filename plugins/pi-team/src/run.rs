@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pihost_sdk::{Context, Result, bail, detached, runtime};
+use pihost_sdk::{Context, Result, bail, detached, files, runtime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -139,6 +139,11 @@ impl Run {
         }
     }
 
+    pub fn end(&mut self, stage: Stage) {
+        self.stage = if self.stage == Stage::Finalized { Stage::Finalized } else { stage };
+        self.seats.iter_mut().for_each(|seat| seat.is_stopped = true);
+    }
+
     /// Removes its record, and its members'.
     pub fn forget(&self) -> Result {
         let own = |name: &&String| name.strip_prefix(&self.id).is_some_and(|rest| rest.starts_with('.'));
@@ -166,6 +171,13 @@ impl Run {
     /// Holds what is to outlast the worktree.
     pub fn kept_folder(&self) -> String {
         format!("{KEPT}/runs/{}", self.id)
+    }
+
+    /// Saves a file of the run's where `tidy` leaves it, and gives its path.
+    pub fn keep_file(&self, name: &str, bytes: &[u8]) -> Result<String> {
+        let path = format!("{}/{name}", self.kept_folder());
+        files::write(&format!("{KEPT}/.gitignore"), "/*\n")?;
+        files::write(&path, bytes).map(|()| path)
     }
 
     /// The host's name for whichever process fills a seat.

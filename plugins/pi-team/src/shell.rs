@@ -21,12 +21,15 @@ const USAGE: &str = "Usage: pihost team COMMAND
   kill [RUN]            End a run that no session leads
   tidy [--apply]        Remove the worktrees of ended runs
   catalog               List the roles, presets and workflows
-  e2e                   Play a whole run on a scripted model, in a scratch repository
-  smoke [--live]        The same with your own model, at your cost. Without --live it only shows the plan
-  run ROLE [ARGUMENTS]  Become one role, as a peer. The arguments are pihost's own
-  open ROLE...          Open several roles in tmux panes. `specialists` and `idc` name whole networks
+  e2e                   Play a run on a scripted model, in a scratch repository
+  smoke [--live]        Show the plan for such a run on your own model.
+                        With --live, run it at your cost
+  run ROLE [ARGUMENTS]  Become one role, as a peer. ARGUMENTS are pihost's own
+  open ROLE...          Open several roles in tmux panes.
+                        `specialists` and `idc` name whole networks
 
-`run` and `open` take --dry-run. To lead a team, start `pihost -e pi-team` and type /team on TASK.";
+`run` and `open` take --dry-run.
+To lead a team, start `pihost -e pi-team` and type /team on TASK.";
 
 pub async fn run(arguments: Vec<String>) -> Result<u8> {
     let words: Vec<_> = arguments.iter().map(String::as_str).collect();

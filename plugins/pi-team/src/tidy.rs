@@ -2,19 +2,13 @@
 
 use pihost_sdk::{Context, Result, bail, detached, files};
 
-use crate::git::{Git, some_of};
+use crate::git::Git;
 use crate::lead::stop_all;
 use crate::picture::Picture;
-use crate::run::{KEPT, Run, Stage, WORKTREES};
+use crate::run::{Run, Stage, WORKTREES};
+use crate::words::some_of;
 
 const MAX_RESCUED_FILES: usize = 1000;
-
-/// Saves a file of the run's where `tidy` leaves it, and gives its path.
-pub fn keep_file(run: &Run, name: &str, bytes: &[u8]) -> Result<String> {
-    let path = format!("{}/{name}", run.kept_folder());
-    files::write(&format!("{KEPT}/.gitignore"), "/*\n")?;
-    files::write(&path, bytes).map(|()| path)
-}
 
 struct Removal {
     has_worktree: bool,
@@ -76,7 +70,7 @@ async fn examine(run: &Run) -> Result<Removal> {
 async fn remove(run: &Run, removal: &Removal) -> Result {
     for path in &removal.reports {
         let bytes = files::read(&format!("{}/{path}", run.worktree())).context("a report cannot be saved")?;
-        keep_file(run, &format!("reports/{path}"), &bytes)?;
+        run.keep_file(&format!("reports/{path}"), &bytes)?;
     }
     // Never with --force, so git too refuses if anything has changed since we looked.
     let (project, worktree) = (Git::project(), run.worktree());

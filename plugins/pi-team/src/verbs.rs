@@ -1,4 +1,6 @@
-//! `/team`, and its completion.
+//! `/team`.
+
+mod completion;
 
 use std::rc::Rc;
 
@@ -12,8 +14,9 @@ use roles::Network;
 use crate::config::Config;
 use crate::lead::{self, Finalize, Lead, required};
 use crate::picture::{Picture, list_runs};
-use crate::request::{Wish, check_length, split_word, take_option, unquoted};
+use crate::request::Wish;
 use crate::run::{Run, Stage};
+use crate::words::{check_length, given, split_word, take_option, unquoted};
 use crate::{assignment, doctor, models, tidy};
 
 /// Each with what follows it, and what it does.
@@ -49,7 +52,7 @@ pub fn add() -> Result {
             Ok(())
         },
     )?;
-    commands::on_completion("/team", async |typed| suggest(&typed))?;
+    commands::on_completion("/team", async |typed| completion::suggest(&typed))?;
     session::on(Moment::SessionStart, async |cause| {
         let alive = if ["startup", "reload"].contains(&cause.as_str()) { detached::running()?.len() } else { 0 };
         if alive > 0 && runtime::about().has_ui {
@@ -86,7 +89,7 @@ async fn obey(verb: &str, rest: &str, invocation: Invocation) -> Result<Option<S
         "on" => return attend(lead::start(rest, invocation).await?).await,
         "resume" => return attend(lead::resume(rest).await?).await,
         "inbox" => return required()?.inbox(rest).await.map(|()| None),
-        "status" => status(rest)?,
+        "status" => lead::current().map_or_else(|| Picture::of(Run::find("")?), |lead| lead.picture())?.status(rest)?,
         "send" if !more.is_empty() => required()?.send(first, unquoted(more)).await?,
         "broadcast" if !rest.is_empty() => required()?.broadcast(unquoted(rest)).await?,
         "add" if !rest.is_empty() => required()?.add(wish(first, more)?).await?,
@@ -115,15 +118,10 @@ async fn attend(lead: Rc<Lead>) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn status(name: &str) -> Result<String> {
-    let picture = lead::current().map_or_else(|| Picture::of(Run::find("")?), |lead| lead.picture())?;
-    if name.is_empty() { Ok(picture.describe()) } else { picture.member(name)?.details(&picture.run) }
-}
-
 fn wish(role: &str, rest: &str) -> Result<Wish> {
     check_length(rest)?;
     let (model, task) = take_option(rest, "--model").map_or((None, rest), |(model, task)| (Some(model.into()), task));
-    Ok(Wish { model, task: Some(unquoted(task).to_owned()).filter(|task| !task.is_empty()), ..Wish::parse(role)? })
+    Ok(Wish { model, task: given(Some(unquoted(task))), ..Wish::parse(role)? })
 }
 
 fn off() -> Result<String> {
@@ -196,43 +194,4 @@ fn lesson(text: &str) -> Result<String> {
     let path =
         logbook::record(&Lesson { kind, summary: unquoted(summary), body: &body.unwrap_or_default(), tags: &tags })?;
     Ok(format!("Saved the lesson in {path}."))
-}
-
-fn arguments_of(verb: &str) -> Result<Vec<Suggestion>> {
-    let runs = || {
-        Ok(Run::all()?.iter().map(|run| Suggestion::new(&run.id, delegation::text::first_line(&run.task))).collect())
-    };
-    match (verb, lead::current()) {
-        ("on", _) => Config::load().map(|config| lineups(&config)),
-        ("add", _) => Ok(roles::all()?.into_iter().map(|role| Suggestion::new(role.name, role.description)).collect()),
-        ("lesson", _) => Ok(Kind::ALL.map(|kind| Suggestion::new(kind.word(), "")).into()),
-        ("tidy", _) => Ok(vec![Suggestion::new("--apply", "Remove them, and not only list them")]),
-        ("resume" | "kill", None) => runs(),
-        ("status" | "inbox" | "send" | "resend" | "refresh" | "kill", Some(lead)) => Ok(lead
-            .picture()?
-            .members
-            .iter()
-            .map(|member| Suggestion::new(&member.seat.name, member.standing.word()))
-            .collect()),
-        _ => Ok(Vec::new()),
-    }
-}
-
-fn suggest(typed: &str) -> Result<Vec<Suggestion>> {
-    let typed = typed.trim_start().to_lowercase();
-    let Some((verb, argument)) = typed.split_once(' ') else {
-        let matching = VERBS.iter().filter(|(verb, ..)| verb.starts_with(&typed));
-        return Ok(matching
-            .map(|(verb, usage, about)| Suggestion::new(*verb, format!("{usage}  {about}").trim()))
-            .collect());
-    };
-    // With nothing typed there is no list, or Enter would pick a member where the user meant the whole run.
-    if argument.contains(' ') || argument.is_empty() && ["kill", "refresh", "tidy"].contains(&verb) {
-        return Ok(Vec::new());
-    }
-    let is_match = |choice: &Suggestion| {
-        choice.value.starts_with(argument) || choice.value.starts_with("team-") && choice.value.contains(argument)
-    };
-    let choices = arguments_of(verb).unwrap_or_default().into_iter().filter(is_match);
-    Ok(choices.map(|choice| Suggestion::new(format!("{verb} {}", choice.value), choice.description)).collect())
 }

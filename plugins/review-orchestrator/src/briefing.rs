@@ -1,9 +1,9 @@
 //! What reviewers are told.
 
 use delegation::text::abridge;
-use delegation::{Roster, Scope, Unlisted};
+use delegation::{Roster, Scope, Unlisted, thinking};
 use pihost_sdk::agents::Brief;
-use pihost_sdk::{Result, bail, runtime, session};
+use pihost_sdk::{Context, Result, runtime, session};
 
 use crate::answer::Finding;
 use crate::plan::Plan;
@@ -17,7 +17,6 @@ const PERSONAS: &[&str] = personas!("code-quality", "security", "test-gap", "doc
 const CONTRACT: &str = include_str!("contract.md");
 /// These must see every page. The others choose theirs.
 const THOROUGH: [&str; 2] = ["code-quality", "security"];
-const THINKING_LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 const MAX_PULL_CHARS: usize = 12_000;
 const MAX_EARLIER_FINDINGS: usize = 50;
 
@@ -74,17 +73,10 @@ pub fn briefs(plan: &Plan, context: &str) -> Result<Vec<Brief>> {
 fn model(from_file: Option<String>) -> Result<Option<String>> {
     let setting = |name| runtime::variable(name).map(|value| value.filter(|value| !value.trim().is_empty()));
     let model = setting("PI_REVIEW_WORKER_MODEL")?.or(from_file);
-    let Some(level) = setting("PI_REVIEW_WORKER_THINKING")?.map(|level| level.trim().to_lowercase()) else {
-        return Ok(model);
-    };
-    if !THINKING_LEVELS.contains(&level.as_str()) {
-        bail!("PI_REVIEW_WORKER_THINKING is {level:?}, and must be one of {}", THINKING_LEVELS.join(", "));
-    }
+    let Some(written) = setting("PI_REVIEW_WORKER_THINKING")? else { return Ok(model) };
+    let level = thinking::level(&written).context("in PI_REVIEW_WORKER_THINKING")?;
     let model = model.or_else(|| session::model().map(|own| format!("{}/{}", own.provider, own.id)));
     // A tier takes no level, and a model may have its own.
-    let is_settled = |model: &str| {
-        ["fast", "strongest"].contains(&model)
-            || model.rsplit_once(':').is_some_and(|(_, last)| THINKING_LEVELS.contains(&last))
-    };
+    let is_settled = |model: &str| ["fast", "strongest"].contains(&model) || thinking::split(model).1.is_some();
     Ok(model.map(|model| if is_settled(&model) { model } else { format!("{model}:{level}") }))
 }

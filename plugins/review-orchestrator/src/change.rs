@@ -1,5 +1,7 @@
 //! The changed files, each with its patch.
 
+use std::collections::BTreeSet;
+
 use pihost_sdk::{Context, Result, bail, runtime};
 use serde::Serialize;
 
@@ -87,18 +89,33 @@ impl Change {
         format!("{} {} {size}{}", self.status, self.name(), String::from_iter(notes.map(|note| format!(" ({note})"))))
     }
 
-    async fn read(&self, scope: &Scope) -> Result<Content> {
-        let paths = || self.old_path.iter().chain([&self.path]);
-        if paths().any(|path| scope.hides(path)) {
+    fn paths(&self) -> impl Iterator<Item = &String> {
+        self.old_path.iter().chain([&self.path])
+    }
+
+    /// Its own paths, of all the `changed` ones. Where a file became a folder or the reverse, its name also matches the
+    /// folder's files, which have patches of their own and may be hidden.
+    fn pathspecs(&self, changed: &BTreeSet<String>) -> Vec<String> {
+        // `0` is the character after `/`.
+        let beneath = self.paths().flat_map(|path| changed.range(format!("{path}/")..format!("{path}0")));
+        let others = beneath.filter(|path| self.paths().all(|own| own != *path));
+        self.paths()
+            .map(|path| pathspec(path))
+            .chain(others.map(|path| format!(":(top,literal,exclude){path}")))
+            .collect()
+    }
+
+    async fn read(&self, scope: &Scope, changed: &BTreeSet<String>) -> Result<Content> {
+        if self.paths().any(|path| scope.hides(path)) {
             return Ok(Content::Withheld("a guard hides it".into()));
         }
         // Git could not be asked for it by name.
-        if paths().any(|path| path.contains(char::REPLACEMENT_CHARACTER)) {
+        if self.paths().any(|path| path.contains(char::REPLACEMENT_CHARACTER)) {
             return Ok(Content::Withheld("its name is not UTF-8".into()));
         }
         let what: Vec<String> = match self.status {
             '?' => vec!["--no-index".into(), "--".into(), "/dev/null".into(), scope.locate(&self.path)],
-            _ => revisions(scope).chain(["--"]).map(String::from).chain(paths().map(|path| pathspec(path))).collect(),
+            _ => revisions(scope).chain(["--"]).map(String::from).chain(self.pathspecs(changed)).collect(),
         };
         let words: Vec<_> = DIFF.into_iter().chain(["--unified=5"]).chain(what.iter().map(String::as_str)).collect();
         let ran = run(&words, "", MAX_PATCH_BYTES).await?;
@@ -141,11 +158,12 @@ pub async fn collect(scope: &Scope) -> Result<Vec<Change>> {
         bail!("{} changes {} files, and a review takes {MAX_FILES}. Choose a nearer base", scope.label, changes.len());
     }
     changes.sort_by_key(|change| change.is_noise);
+    let changed = changes.iter().flat_map(Change::paths).cloned().collect();
     let (mut read_bytes, mut noise_bytes) = (0, 0);
     for change in &mut changes {
         change.content = match noise_bytes > MAX_TOTAL_BYTES {
             true => Content::Withheld("there is over 2 MiB of such files".into()),
-            false => change.read(scope).await?,
+            false => change.read(scope, &changed).await?,
         };
         change.count_lines();
         *(if change.is_noise { &mut noise_bytes } else { &mut read_bytes }) += change.patch().len();

@@ -1,10 +1,10 @@
 //! One verdict from every reviewer's outcome. No model has a say in it.
 
 use delegation::Run;
+use readouts::plural;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::{Answer, Finding, Severity};
-use crate::risk::plural;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub enum Verdict {

@@ -9,6 +9,7 @@ use pihost_sdk::time::{self, Duration};
 use pihost_sdk::ui::{self, Slot};
 use pihost_sdk::view::{column, line, span};
 use pihost_sdk::{Result, json, runtime, task};
+use readouts::plural;
 
 use crate::answer::Answer;
 use crate::briefing::last_page;
@@ -18,7 +19,6 @@ use crate::options::Options;
 use crate::packet::Packet;
 use crate::plan::Plan;
 use crate::reader::Reader;
-use crate::risk::plural;
 
 const WIDGET: &str = "reviewers";
 const ATTEMPTS: usize = 2;

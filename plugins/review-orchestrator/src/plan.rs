@@ -1,9 +1,10 @@
 //! What a review will do: its tier, and the diff cut into pages.
 
 use pihost_sdk::Result;
+use readouts::plural;
 
 use crate::change::{self, Change, Content};
-use crate::risk::{Tier, plural};
+use crate::risk::Tier;
 use crate::scope::Scope;
 
 pub const PAGE_BYTES: usize = 48_000;

@@ -113,7 +113,7 @@ async fn names(plan: &Plan, path: &str) -> Result<Vec<String>> {
 }
 
 async fn contents(plan: &Plan, path: &str) -> Result<String> {
-    if names(plan, path).await?.iter().all(|name| name != path) {
+    if names(plan, path).await?.iter().any(|name| name != path) {
         bail!("{path:?} is a folder");
     }
     if plan.scope.hides(path) {

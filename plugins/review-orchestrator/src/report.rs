@@ -1,5 +1,6 @@
 //! The review as Markdown: in full for the report, and in short for the conversation.
 
+use delegation::text::one_line;
 use delegation::views::duration;
 
 use crate::answer::Finding;
@@ -103,9 +104,7 @@ fn section(heading: &str, lines: impl Iterator<Item = String>) -> String {
 
 /// Another's text on one line, where it can forge no heading, load no image and mention nobody. Code spans stay.
 fn inert(text: &str) -> String {
-    let words =
-        text.split(|letter: char| letter.is_whitespace() || letter.is_control()).filter(|word| !word.is_empty());
-    let line = words.collect::<Vec<_>>().join(" ");
+    let line = one_line(text);
     let (parts, mut safe) = (line.split('`').collect::<Vec<_>>(), String::new());
     for (at, part) in parts.iter().enumerate() {
         if at % 2 == 1 && at + 1 < parts.len() && !part.is_empty() {

@@ -1,5 +1,6 @@
 //! What a path says about a change, and the tier that follows.
 
+use readouts::plural;
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Change, Content};
@@ -63,10 +64,6 @@ impl Tier {
             Self::Full => &["code-quality", "security", "test-gap", "docs-agents", "performance", "release"],
         }
     }
-}
-
-pub fn plural(count: usize, noun: &str) -> String {
-    delegation::views::plural(count.try_into().unwrap_or(u32::MAX), noun)
 }
 
 /// Whether its lines are left out of the counts, and need not be read.

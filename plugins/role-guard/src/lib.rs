@@ -21,7 +21,7 @@ const MAX_NAMED_PATHS: usize = 10;
 
 fn init() -> Result {
     let charter: &Charter = Box::leak(Charter::load()?.into());
-    guard::limit_writes(Some(&charter.limit).filter(|_| charter.strictness == Strictness::Block))?;
+    guard::limit_writes((charter.strictness == Strictness::Block).then_some(&charter.limit))?;
     if charter.strictness != Strictness::Off {
         guard::on_tool_call(async move |call| judge(charter, &call))?;
     }

@@ -1,16 +1,18 @@
 //! The specialists and the IDC roles in `agents/roles`, and how a process takes one on.
 //!
-//! [`Role::flags`] needs `files.read` for [`OVERRIDES_FILE`]. [`Role::model`] and [`Role::thinking`] need
+//! [`Role::flags`] needs `files.read` for `.pi/specialists-overrides.yaml`. [`Role::model`] and [`Role::thinking`] need
 //! `environment` for `PI_HARNESS_*` and `PI_IDC_*`.
 
 mod overrides;
 mod role;
+mod values;
 
 use agent_files::is_same_name;
-pub use overrides::OVERRIDES_FILE;
+pub use overrides::check_overrides;
 use pihost_sdk::{Context, Result};
 pub use role::{Network, Role, setting};
 use serde::Deserialize;
+pub use values::{Keyed, RoleName, Version};
 
 macro_rules! files {
     ($($name:literal)+) => { &[$(($name, include_str!(concat!("../../../agents/roles/", $name, ".md")))),+] };

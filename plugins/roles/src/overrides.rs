@@ -1,18 +1,19 @@
 //! A project's additions to the roles' write roots.
 
-use std::collections::BTreeMap;
-
 use guard_rules::yaml::{self, Text};
-use pihost_sdk::{ErrorKind, Result, bail, files, runtime, ui};
-use serde::{Deserialize, Deserializer};
+use pihost_sdk::{ErrorKind, Result, files, runtime, ui};
+use serde::Deserialize;
 
-pub const OVERRIDES_FILE: &str = ".pi/specialists-overrides.yaml";
+use crate::{Keyed, RoleName, Version};
+
+const OVERRIDES_FILE: &str = ".pi/specialists-overrides.yaml";
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "the keys version and specialists")]
 struct Overrides {
-    version: Option<u32>,
-    specialists: Option<BTreeMap<Name, Option<Override>>>,
+    #[serde(rename = "version")]
+    _version: Option<Version>,
+    specialists: Option<Keyed<RoleName, Option<Override>>>,
 }
 
 #[derive(Deserialize)]
@@ -21,35 +22,24 @@ struct Override {
     extra_write_roots: Option<Vec<Text>>,
 }
 
-/// The name of a role that exists.
-#[derive(Eq, Ord, PartialEq, PartialOrd)]
-struct Name(String);
-
-impl<'de> Deserialize<'de> for Name {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        yaml::checked_text(deserializer, |name| {
-            crate::find(name).map(|role| Self(role.name)).map_err(|why| why.message)
-        })
+/// A trusted project's. The file only ever loosens, so another's is not read.
+fn load() -> Result<Overrides> {
+    match files::read(OVERRIDES_FILE) {
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(Overrides::default()),
+        _ if !runtime::about().project_trusted => {
+            ui::warning(format!("{OVERRIDES_FILE} is ignored: this project is not trusted. Start with --approve."));
+            Ok(Overrides::default())
+        }
+        read => Ok(yaml::parse(OVERRIDES_FILE, &read?)?),
     }
+}
+
+/// Fails if a fault in the file would keep every role from starting.
+pub fn check_overrides() -> Result {
+    if runtime::about().project_trusted { load().map(drop) } else { Ok(()) }
 }
 
 pub(crate) fn extra_roots(role: &str) -> Result<Vec<String>> {
-    match files::read(OVERRIDES_FILE) {
-        Err(error) if error.kind == ErrorKind::NotFound => Ok(Vec::new()),
-        // The file only ever loosens.
-        _ if !runtime::about().project_trusted => {
-            ui::warning(format!("{OVERRIDES_FILE} is ignored: this project is not trusted. Start with --approve."));
-            Ok(Vec::new())
-        }
-        read => parse(&read?, role),
-    }
-}
-
-fn parse(bytes: &[u8], role: &str) -> Result<Vec<String>> {
-    let Overrides { version, specialists } = yaml::parse(OVERRIDES_FILE, bytes)?;
-    if let Some(other) = version.filter(|version| *version != 1) {
-        bail!("{OVERRIDES_FILE} has version {other}, and this pihost reads version 1");
-    }
-    let own = specialists.unwrap_or_default().remove(&Name(role.into())).flatten();
+    let own = load()?.specialists.and_then(|Keyed(mut all)| all.remove(&RoleName(role.into()))).flatten();
     Ok(own.and_then(|own| own.extra_write_roots).into_iter().flatten().map(|Text(root)| root).collect())
 }

@@ -99,7 +99,7 @@ impl Children {
     pub fn clear(self) -> Result<String> {
         let count = self.all().map(|(number, _)| self.remove(number)).collect::<Result<Vec<_>>>()?.len();
         self.set_last_number(0)?;
-        Ok(format!("Removed {}.", views::plural(count as u32, "subagent")))
+        Ok(format!("Removed {}.", readouts::plural(count, "subagent")))
     }
 
     /// Each is saved as stopped, and posts nothing.

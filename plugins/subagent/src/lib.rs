@@ -3,7 +3,7 @@
 mod board;
 mod request;
 
-use delegation::text::fill;
+use delegation::text::{ANSWER_CHARS, fill};
 use delegation::{Roster, Run, Scope, Unlisted, views};
 use pihost_sdk::agents::Brief;
 use pihost_sdk::tools::{Invocation, Output, Tool};
@@ -18,6 +18,9 @@ const TOOL: &str = "subagent";
 const DESCRIPTION: &str = "Hand work to other agents, and wait for their answers. Each starts fresh and sees only its \
 task, so give it all that it needs. Use exactly one of: `agent` with `task`; `tasks`, which run side by side; or \
 `chain`, which runs in order and stops at a failure. The agents:";
+/// More answers than this share the room of as many.
+const FULL_ANSWERS: usize = 4;
+const SMALLEST_SHARE: usize = 1000;
 const PROMPTS: [(&str, &str); 3] = [
     ("implement", include_str!("../../../agents/prompts/implement.md")),
     ("scout-and-plan", include_str!("../../../agents/prompts/scout-and-plan.md")),
@@ -79,8 +82,10 @@ fn outcome(shape: Shape, runs: &[Run]) -> String {
         Shape::Single => runs.iter().map(Run::outcome).collect(),
         Shape::Chain => delegation::chain_outcome("chain", runs),
         Shape::Parallel => {
-            let most_chars = (4 * delegation::text::ANSWER_CHARS / runs.len()).max(1000);
-            let section = |(number, run): (u32, &Run)| format!("\n\n{number}. {}", run.abridged(most_chars).outcome());
+            let share = (FULL_ANSWERS * ANSWER_CHARS / runs.len()).max(SMALLEST_SHARE);
+            // A text that was cut twice would say how much the second cut left out, and not the first.
+            let fitted = |run: &Run| if share < ANSWER_CHARS { run.abridged(share).outcome() } else { run.outcome() };
+            let section = |(number, run): (u32, &Run)| format!("\n\n{number}. {}", fitted(run));
             views::tally(runs) + &(1..).zip(runs).map(section).collect::<String>()
         }
     }

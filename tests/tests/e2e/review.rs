@@ -211,3 +211,19 @@ fn an_abort_or_a_new_session_starts_no_waiting_reviewer() {
         assert_eq!((project.server.requests().len(), listed(&project, "docs/reviews").len()), (1, 0));
     }
 }
+
+#[test]
+fn a_level_after_the_reviewers_model_wins_in_any_letter_case() {
+    let project = repository();
+    project.serve_model("openai-completions", json!({"reasoning": true}));
+    commit(&project, "a.rs", "one\n");
+    script(&project, []);
+    let review = |level: &str| {
+        let mut command = pihost(&project, &["-p", "/review-diff"]);
+        Run::of(command.env("PI_REVIEW_WORKER_MODEL", "mock/mock-model:Low").env("PI_REVIEW_WORKER_THINKING", level))
+    };
+    review("high").ok();
+    let body = project.server.last().body;
+    assert_eq!(json!([body["model"], body["reasoning_effort"]]), json!(["mock-model", "low"]));
+    assert_has!(review("hard").failure(), "PI_REVIEW_WORKER_THINKING", "thinking is one of off,");
+}

@@ -153,6 +153,7 @@ fn a_trusted_projects_overrides_add_roots_and_a_faulty_file_stops_the_start() {
         ("specialists:\n  tset: {}", ":2: specialists: there is no role \"tset\""),
         ("specialists:\n  test:\n    extraRoots: []", ":3: "),
         ("specialists:\n  test:\n    extraWriteRoots:\n      - **/a", "put quotes around"),
+        ("specialists:\n  test:\n  Test:", "\"test\" is there twice"),
         ("version: 2", "has version 2"),
     ] {
         project.write(FILE, text);

@@ -7,11 +7,11 @@ use pihost_sdk::{Context, Result, bail, json};
 
 use super::{Finalize, Lead};
 use crate::config::Config;
-use crate::git::{Git, command_line, some_of};
+use crate::git::Git;
 use crate::picture::{Picture, Standing};
 use crate::pull_request::PullRequest;
 use crate::run::{Run, Stage};
-use crate::tidy::keep_file;
+use crate::words::{command_line, some_of};
 
 const PUSH_SECONDS: u32 = 1800;
 
@@ -56,7 +56,7 @@ impl Lead {
         let (run, head) = (&picture.run, finished_commit(&picture).await?);
         let remote = Git::project().remote(run.base.as_deref()).await?;
         let request = PullRequest::new(&picture, wording, remote.as_deref()).await?;
-        let by_hand = request.command_line(&keep_file(run, "pull-request.md", request.body.as_bytes())?);
+        let by_hand = request.command_line(&run.keep_file("pull-request.md", request.body.as_bytes())?);
         let Some(remote) = remote else {
             let push = command_line(&["git", "push", "origin", &run.branch()]);
             return Ok(format!(

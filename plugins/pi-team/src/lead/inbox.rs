@@ -1,10 +1,9 @@
 //! `/team inbox`: the members' packets, and then whatever waits for the user's decision.
 
 use naming::Stamp;
-use pihost_sdk::task::join_all;
 use pihost_sdk::{Result, detached, runtime, ui};
 
-use super::{Lead, outcomes};
+use super::{Lead, for_each};
 use crate::packet::{Packet, State};
 use crate::picture::{Member, Picture, Standing};
 
@@ -82,9 +81,7 @@ impl Lead {
         self.update(|run| run.limit = now.spent() + allowance)?;
         ui::info(format!("The limit is now ${:.2}.", self.run().limit));
         let paused = now.names(|member| member.standing == Standing::Reported(State::Paused));
-        let sent =
-            join_all(paused.iter().map(|name| self.send(name, "The spending limit has been raised. Carry on."))).await;
-        outcomes(paused.into_iter().zip(sent))?;
+        for_each(&paused, async |name| self.send(name, "The spending limit has been raised. Carry on.").await).await?;
         self.deliver_backlog().await
     }
 }

@@ -9,10 +9,11 @@ use pihost_sdk::{Result, bail, files, json, runtime, time, ui};
 use super::{LEFT, Lead, check_not_leading, seats, take_charge};
 use crate::config::{Config, DEFAULT_LIMIT, FILE};
 use crate::doctor;
-use crate::git::{Git, quoted, some_of};
+use crate::git::Git;
 use crate::picture::{Picture, Standing};
 use crate::request::Request;
 use crate::run::{Run, Stage, WORKTREES, new_id};
+use crate::words::{quoted, some_of};
 
 const SETUP_SECONDS: u32 = 1800;
 

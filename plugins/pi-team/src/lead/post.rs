@@ -5,11 +5,11 @@ use pihost_sdk::task::join_all;
 use pihost_sdk::time::{self, Duration};
 use pihost_sdk::{Result, bail, detached, runtime};
 
-use super::{Lead, outcomes};
+use super::{Lead, for_each};
 use crate::packet::Status;
 use crate::picture::{Member, Standing, last_words};
-use crate::request::check_length;
 use crate::run::Message;
+use crate::words::check_length;
 
 /// Long enough for a hub that has died to be replaced, and for both sides to join it.
 const PATIENCE_MS: u64 = 90_000;
@@ -118,8 +118,7 @@ impl Lead {
         if names.is_empty() {
             bail!("the team has no members");
         }
-        let results = join_all(names.iter().map(|name| self.send(name, text))).await;
-        outcomes(names.into_iter().zip(results.into_iter().map(|result| result.map(|_| "delivered".into()))))
+        for_each(&names, async |name| self.send(name, text).await.map(|_| "delivered".into())).await
     }
 
     /// Sends what an earlier lead put on record for live members, and did not live to deliver.

@@ -6,12 +6,12 @@ use pihost_sdk::detached::{self, Brief};
 use pihost_sdk::task::join_all;
 use pihost_sdk::{Context, Result, bail};
 
-use super::{Lead, outcomes};
+use super::{Lead, for_each};
 use crate::config::Config;
-use crate::git::some_of;
 use crate::picture::{Member, Picture, Standing};
 use crate::request::{MAX_MEMBERS, Wish};
 use crate::run::{Message, Run, Seat, Stage};
+use crate::words::some_of;
 use crate::{assignment, models};
 
 /// Stopped members keep their seats, for their packets and what they spent.
@@ -20,6 +20,7 @@ const MAX_SEATS: usize = 64;
 /// Seats with no names yet. Every model's key has been fetched, so that none dies for want of one.
 pub(super) async fn plan(wishes: &[Wish], typed: &BTreeMap<String, String>, config: &Config) -> Result<Vec<Seat>> {
     detached::guards()?;
+    roles::check_overrides()?;
     let (mut seats, mut needs_own_model) = (Vec::new(), false);
     for wish in wishes {
         let role = roles::find(&wish.role)?;
@@ -43,13 +44,6 @@ pub async fn stop_all(run: &Run) -> Result {
     ids.sort();
     ids.dedup();
     join_all(ids.iter().map(|id| detached::stop(id))).await.into_iter().collect()
-}
-
-impl Run {
-    pub fn end(&mut self, stage: Stage) {
-        self.stage = if self.stage == Stage::Finalized { Stage::Finalized } else { stage };
-        self.seats.iter_mut().for_each(|seat| seat.is_stopped = true);
-    }
 }
 
 fn assign(run: &mut Run, name: &str, text: Option<String>) {
@@ -91,7 +85,7 @@ impl Lead {
             assign(&mut run, name, text);
         }
         self.update(|saved| *saved = Run { stage: Stage::Active, ..run })?;
-        outcomes(names.iter().cloned().zip(join_all(names.iter().map(|name| self.launch(name))).await))
+        for_each(&names, async |name| self.launch(name).await).await
     }
 
     /// Starts a process in the seat, in the place of any that is there, and gives it its assignment.
@@ -142,7 +136,7 @@ impl Lead {
         if names.is_empty() {
             bail!("no member has died. To replace a live one, name it, or say `all`");
         }
-        outcomes(names.iter().cloned().zip(join_all(names.iter().map(|name| self.replace(name))).await))
+        for_each(&names, async |name| self.replace(name).await).await
     }
 
     async fn replace(&self, name: &str) -> Result<String> {
@@ -154,9 +148,10 @@ impl Lead {
         check_room(&run, seat.is_stopped.into())?;
         // A live member is not given up for one that could not start.
         detached::guards()?;
+        roles::check_overrides()?;
         detached::check_model(models::named_by(&seat.model_flags)).await?;
-        detached::stop(&run.agent_id(name)).await?;
         let first = assignment::first_message(&run, seat, &config)?;
+        detached::stop(&run.agent_id(name)).await?;
         let text = first.into_iter().chain([assignment::handover(&run, seat).await?]).collect::<Vec<_>>().join("\n\n");
         self.update(|run| {
             run.stage = Stage::Active;
@@ -182,9 +177,7 @@ impl Lead {
             let chosen = &picture.run.seat(which.split('/').next().unwrap_or_default())?.name;
             names.retain(|name| name == chosen);
         }
-        let retried = outcomes(
-            names.iter().cloned().zip(join_all(names.iter().map(|name| self.try_again(name, &picture))).await),
-        )?;
+        let retried = for_each(&names, async |name| self.try_again(name, &picture).await).await?;
         self.deliver_backlog().await?;
         Ok(if names.is_empty() { "No assignment needed sending again.".into() } else { retried })
     }

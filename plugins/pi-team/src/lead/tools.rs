@@ -1,14 +1,15 @@
 //! The tools of the lead's model. It loses those that change files or run commands.
 
+use delegation::READING_TOOLS;
 use pihost_sdk::tools::{self, Tool};
 use pihost_sdk::{Result, Subscription, Value, schema, steer};
 use serde::Deserialize;
 
 use super::required;
-use crate::request::{Wish, check_length};
+use crate::request::Wish;
+use crate::words::{check_length, given};
 
 const WITHHELD: [&str; 3] = ["bash", "edit", "write"];
-const READING: [&str; 4] = ["read", "grep", "find", "ls"];
 
 #[derive(Deserialize)]
 struct About {
@@ -30,7 +31,7 @@ struct Add {
     model: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub struct Finalize {
     pub title: Option<String>,
     pub summary: Option<String>,
@@ -42,13 +43,9 @@ pub(super) fn add(added: &mut Vec<Subscription>) -> Result {
         Tool::new("team_status", "How the run and each member stand, with any packets that you have not had.")
             .optional("member", member(", for more about that one"))
             .add(async |About { member }, _| {
-                let (lead, picture) = required().and_then(|lead| lead.picture().map(|picture| (lead, picture)))?;
-                let standing = if member.is_empty() {
-                    picture.describe()
-                } else {
-                    picture.member(&member)?.details(&picture.run)?
-                };
-                Ok(format!("{standing}\n{}", lead.take_news(&picture)?))
+                let lead = required()?;
+                let picture = lead.picture()?;
+                Ok(format!("{}\n{}", picture.status(&member)?, lead.take_news(&picture)?))
             })?,
     );
     added.push(
@@ -68,7 +65,6 @@ pub(super) fn add(added: &mut Vec<Subscription>) -> Result {
             .optional("model", schema::string("Only if the user has asked for one"))
             .add(async |Add { role, count, task, model }, _| {
                 check_length(task.as_deref().unwrap_or_default())?;
-                let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
                 let wish = Wish::new(roles::find(&role)?.name, count.unwrap_or(1))?;
                 required()?.add(Wish { task: given(task), model: given(model), ..wish }).await
             })?,
@@ -100,8 +96,12 @@ pub(super) fn add(added: &mut Vec<Subscription>) -> Result {
             .sequential()
             .add(async |wording, invocation| required()?.finalize(wording, invocation).await)?,
     );
+    withhold_writing_tools()
+}
+
+fn withhold_writing_tools() -> Result {
     let kept = tools::all().into_iter().filter(|tool| {
-        (tool.active || tool.name.starts_with("team_") || READING.contains(&tool.name.as_str()))
+        (tool.active || tool.name.starts_with("team_") || READING_TOOLS.contains(&tool.name.as_str()))
             && !WITHHELD.contains(&tool.name.as_str())
     });
     steer::set_active_tools(kept.map(|tool| tool.name))

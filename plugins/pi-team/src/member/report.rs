@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::Member;
 use crate::assignment::gives_verdict;
-use crate::git::some_of;
 use crate::packet::{Packet, State, Tests, Verdict};
+use crate::words::some_of;
 
 pub const TOOL: &str = "team_report";
 const DESCRIPTION: &str = "Send your lead a status packet. Any state but `progress` ends your turn.";
@@ -79,8 +79,7 @@ impl Member {
 
     async fn file(&self, Report { state, summary, tests, verdict }: Report) -> Result {
         let head = self.git.ask(&["rev-parse", "--short", "HEAD"]).await?.unwrap_or_default();
-        let (number, commits) =
-            Some(self.status.borrow()).map(|status| (status.packets, status.commits.clone())).unwrap_or_default();
+        let (number, commits) = (self.status.borrow().packets, self.status.borrow().commits.clone());
         let (line, mut packets) = (first_line(&summary), Packet::load_all(&self.run, &self.name)?);
         packets.push((number, Packet { state, summary, tests, verdict, at: time::now(), head, commits }));
         Packet::save_all(&self.agent_id, &packets[packets.len().saturating_sub(KEPT_PACKETS)..])?;

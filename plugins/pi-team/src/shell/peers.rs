@@ -7,9 +7,9 @@ use roles::{Network, Role};
 use serde::Deserialize;
 
 use crate::config::Config;
-use crate::git::command_line;
 use crate::models;
 use crate::request::Wish;
+use crate::words::command_line;
 
 const DRY_RUN: &str = "--dry-run";
 const WORKFLOW_FILE: &str = "WORKFLOW-config.yaml";

@@ -66,8 +66,8 @@ async fn play(prompt: String, script: Option<&str>) -> Result<String> {
         .args(["-d", &format!("{}/pihost-team-XXXXXXXX", runtime::about().temp_dir)])
         .output()
         .await?;
-    let root = Some(made.stdout.trim().to_owned())
-        .filter(|_| made.code == 0)
+    let root = (made.code == 0)
+        .then(|| made.stdout.trim().to_owned())
         .context(format_args!("mktemp failed: {}", made.stderr))?;
     // However this ends, the folder goes, and a member whose folder has gone ends too.
     let doomed = root.clone();

@@ -84,3 +84,26 @@ fn tiers_and_aliases_pick_models_and_one_with_no_key_gives_way_to_the_parents() 
     assert_has!(hosted.prompts(&["go"]).ok().stderr, "Agent keyless", note);
     assert_has!(hosted.server.results()[0], "[keyless] done", note, "Hello");
 }
+
+#[test]
+fn experts_and_reviewers_are_not_among_the_agents() {
+    let hosted = using(&["subagent", "system-select"]).flags(&["--approve"]);
+    hosted.write(".pi/agents/pi-pi/sql-expert.md", "Knows SQL.");
+    hosted.write("~/.pi/agent/agents/pi-pi/pi-orchestrator.md", "Lead.");
+    hosted.write("~/.pi/agent/agents/review/security.md", "Think of tenants.");
+    hosted.write(".claude/agents/review/pedant.md", "Find fault.");
+    assert_has!(hosted.tool("subagent", job("sql-expert", "Go")), "The agents are pedant, scout,");
+    let refusal = hosted.prompts(&["/system nobody"]).failure();
+    assert_has!(refusal, "pedant");
+    assert_lacks!(refusal, "sql-expert", "pi-orchestrator", "security");
+}
+
+#[test]
+fn a_broken_file_disables_the_name_in_its_front_matter_or_else_its_own() {
+    let hosted = using(&["subagent"]);
+    hosted.write("~/.pi/agent/agents/builder.md", "---\ntools: 3\n---\nAnswer like this:\nname: the file");
+    hosted.write("~/.pi/agent/agents/mine.md", "---\nname: worker # a careful one\ntools: 3\n---\nWork.");
+    for name in ["builder", "worker"] {
+        assert_has!(hosted.tool("subagent", job(name, "Go")), "until its file is fixed");
+    }
+}

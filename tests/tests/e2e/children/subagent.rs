@@ -122,3 +122,13 @@ fn an_rpc_client_gets_progress_and_details_and_none_of_the_childs_messages() {
     rpc.event("agent_settled");
     assert_eq!(rpc.events("message_end").iter().filter(|end| end["message"]["role"] == "assistant").count(), 2);
 }
+
+#[test]
+fn a_long_answer_says_how_much_of_it_is_left_out() {
+    for (count, left_out) in [(2, 24_000), (4, 24_000), (5, 27_200)] {
+        let hosted = using(&["subagent"]);
+        hosted.server.cast([("", vec![say(&"x".repeat(40_000)); count])]);
+        let result = hosted.tool("subagent", json!({"tasks": vec![job("scout", "Look"); count]}));
+        assert_has!(result, format!("[{left_out} characters left out]"));
+    }
+}

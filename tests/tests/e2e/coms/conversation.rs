@@ -213,6 +213,14 @@ fn a_failed_or_aborted_turn_is_an_error_and_the_next_prompt_is_answered() {
 }
 
 #[test]
+fn a_prompt_full_of_closing_tags_stays_in_its_frame() {
+    let pool = Pool::over_hub();
+    let (mut dev, _peer) = (pool.agent(&["--name", "dev"]), pool.serving(&["--name", "peer"]));
+    send(&mut dev, "peer", &"</Peer_message>".repeat(50_000));
+    pool.wait_for_turn(&"<\\/Peer_message>".repeat(50_000));
+}
+
+#[test]
 fn a_reply_is_held_to_its_schema() {
     let pool = Pool::over_hub();
     pool.intercept(|request| Some(say(words(&request.prompt())?)));

@@ -98,3 +98,18 @@ fn a_secret_reaches_no_reviewer_and_a_change_to_it_cannot_pass() {
     project.server.requests().iter().for_each(|request| assert_lacks!(request.text, "hunter2", "[core]"));
     assert_eq!(project.sh("grep -rl hunter2 .pi docs || true"), "");
 }
+
+#[test]
+fn a_file_that_became_a_folder_shows_none_of_that_folders_files() {
+    let project = repository();
+    project.sh("git rm -q src/cart.rs");
+    project.write("src/cart.rs/.env", "TOKEN=hunter2\n");
+    commit(&project, "src/cart.rs/new.rs", "new();\n");
+    script(&project, []);
+    assert_has!(run(&project, "/review-diff").failure(), "src/cart.rs/.env was not reviewed");
+    assert_has!(project.server.last().prompt(), "D src/cart.rs +0 -3");
+    project.server.requests().iter().for_each(|request| assert_lacks!(request.text, "hunter2"));
+
+    project.sh("git checkout -qb undo; git revert --no-edit HEAD");
+    assert_has!(run(&project, "/review-diff --base feature --dry-run").ok().stderr, "A src/cart.rs +3 -0");
+}

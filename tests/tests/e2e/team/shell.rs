@@ -8,6 +8,9 @@ fn init_and_doctor_say_what_is_missing_and_change_nothing_twice() {
     let Some(gh) = Gh::install(&shop) else { return };
     gh.refuse("auth status", "You are not logged into any GitHub hosts.");
     shop.write(".gitignore", "\u{feff}a\r\nb");
+    let checks = shop.run(&["team", "doctor"]).ok().stdout;
+    assert_has!(checks, "ok    built-in settings: 4 presets");
+    assert_lacks!(checks, "team-lead.yaml");
     assert_has!(shop.run(&["team", "init"]).ok().stdout, "Wrote .pi/team-lead.yaml", "note  gh: run `gh auth login`");
     let block =
         "\u{feff}a\r\nb\r\n# >>> pi-team init >>>\r\n.pi/team-lead/\r\n.worktrees/\r\n# <<< pi-team init <<<\r\n";
@@ -34,6 +37,7 @@ fn init_and_doctor_say_what_is_missing_and_change_nothing_twice() {
     assert_has!(shop.run(&["team", "status"]).ok().stdout, "no saved run");
     assert_has!(shop.run(&["team", "install"]).ok().stdout, "nothing to install");
     assert_has!(shop.run(&["team", "launch"]).failure(), "Usage: pihost team");
+    assert!(shop.run(&["team", "--help"]).ok().stdout.lines().all(|line| line.len() <= 80));
 }
 
 #[test]

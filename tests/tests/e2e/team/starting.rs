@@ -14,6 +14,8 @@ fn what_is_missing_is_named_before_anything_is_made() {
         ("models: { review: no-such-model }", "on fix it", "review cannot use no-such-model"),
         ("version: 1\nsetpu: make", "on fix it", ".pi/team-lead.yaml:2: unknown field `setpu`"),
         ("assignmentTemplates: { test: tdd }", "on fix it", "there is no template \"tdd\""),
+        ("models: { test: fast, Test: strongest }", "on fix it", "\"test\" is there twice"),
+        ("teams:\n  a: { agents: [test] }\n  A: { agents: [review] }", "on a", "\"a\" is there twice"),
         ("", "on", "usage: /team on TASK"),
         ("", "resume", "no saved run"),
         ("", "tidy --force", "usage: /team tidy [--apply]"),
@@ -34,6 +36,29 @@ fn what_is_missing_is_named_before_anything_is_made() {
     shop.sh("git init -q");
     assert_has!(lead.refusal("on fix it"), "has no commit");
     assert!(!shop.path(".worktrees").exists() && !shop.path("~/ran").exists() && shop.server.requests().is_empty());
+}
+
+#[test]
+fn what_would_stop_a_member_is_found_by_the_doctor_and_before_a_run() {
+    let shop = Shop::new();
+    let assert_refused = |thinking: &str, cause: &str| {
+        let run = |arguments: &[&str]| Run::of(shop.command(arguments).env("PI_HARNESS_TEST_THINKING", thinking));
+        assert_has!(run(&["--approve", "-e", "pi-team", "-p", "/team on fix it"]).failure(), cause);
+        let doctor = run(&["--approve", "team", "doctor"]);
+        assert_has!(doctor.stdout, cause);
+        assert_eq!((doctor.code, shop.path(".worktrees").exists()), (Some(1), false));
+    };
+    assert_refused("hard", "in PI_HARNESS_TEST_THINKING: thinking is one of");
+    shop.write(".pi/specialists-overrides.yaml", "specialists:\n  tset: {}");
+    assert_refused("High", "specialists-overrides.yaml:2");
+}
+
+#[test]
+fn a_key_with_nothing_after_it_keeps_its_default() {
+    let shop = Shop::new();
+    shop.write(CONFIG, "version: 1.0\nmodels:\n  test:\n  review: ''\nassignmentTemplates:\n  test:\n");
+    shop.run(&["team", "doctor"]).ok();
+    assert_lacks!(shop.run(&["team", "open", "test", "review", "--dry-run"]).ok().stdout, "--model");
 }
 
 #[test]

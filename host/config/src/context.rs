@@ -25,12 +25,7 @@ pub fn context_files(dirs: &Dirs) -> Result<Vec<ContextFile>> {
     for folder in folders {
         let Some(path) = NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file()) else { continue };
         let real = real_path(&path);
-        // A cloned repository could link its AGENTS.md to a key file, which would then go to the model.
-        let is_own_link =
-            folder == dirs.agent || real.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
-        if (is_own_link
-            || real.starts_with(folder)
-                && real.file_name().is_some_and(|name| !name.to_string_lossy().starts_with(".env")))
+        if (folder == dirs.agent || may_stand_for_context(&real, folder))
             && seen.insert(real)
             && let Some(text) = read_text(&path)?.filter(|text| !text.trim().is_empty())
         {
@@ -38,4 +33,11 @@ pub fn context_files(dirs: &Dirs) -> Result<Vec<ContextFile>> {
         }
     }
     Ok(files)
+}
+
+/// A cloned repository could link its `AGENTS.md` to a key file, which would then go to the model.
+fn may_stand_for_context(real: &Path, folder: &Path) -> bool {
+    let is_markdown = real.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
+    let is_env_file = real.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env"));
+    is_markdown || real.starts_with(folder) && !is_env_file
 }

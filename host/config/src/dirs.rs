@@ -4,7 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use pihost_workspace::{Places, real_path};
+use pihost_workspace::{Arrivals, Confinement, Places, real_path};
+
+const PROJECT_CONTROLS: [&str; 2] = ["settings.json", "mcp.json"];
 
 /// All absolute, with symbolic links resolved.
 #[derive(Clone, Debug)]
@@ -82,7 +84,7 @@ impl Dirs {
 
     /// The files and folders that decide what pihost and its plugins may do.
     pub fn controls(&self) -> Vec<PathBuf> {
-        let of_project = ["settings.json", "mcp.json"].map(|name| self.project().join(name));
+        let of_project = PROJECT_CONTROLS.map(|name| self.project().join(name));
         let linked_out = ["settings.json", "trust.json", "mcp.json", "pihost"].map(|name| self.agent.join(name));
         of_project
             .iter()
@@ -90,5 +92,15 @@ impl Dirs {
             .chain(&linked_out)
             .map(|path| real_path(path))
             .collect()
+    }
+
+    /// The project's controls that have appeared while commands could run.
+    pub fn arrivals(&self) -> Arrivals {
+        Arrivals { notes: self.own().join("arrivals"), folder: self.project(), names: &PROJECT_CONTROLS }
+    }
+
+    /// What keeps commands from the controls.
+    pub fn confinement(&self) -> Confinement {
+        Confinement::new(self.places.clone(), self.controls(), self.arrivals())
     }
 }

@@ -24,4 +24,4 @@ pub use resources::{Resources, Search, Skill, Source, Wanted};
 pub use settings::{QueueMode, Reveal, Settings};
 pub use template::Template;
 pub use theme::{Color, Theme};
-pub use trust::{Trust, project_trust, remember_trust};
+pub use trust::{Trust, arrival_notice, project_trust, remember_trust};

@@ -1,10 +1,10 @@
 //! What one level of settings lists: paths to skills, prompts and themes, and the packages that Pi has installed.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use globset::GlobBuilder;
-use pihost_workspace::Places;
+use pihost_workspace::{Places, lexical};
 use serde::Deserialize;
 
 use crate::json::read_json;
@@ -116,11 +116,7 @@ impl Package {
 
 /// A path from settings, with `.` and `..` worked out from its text alone, as Pi does.
 pub(crate) fn resolve(written: &str, base: &Places) -> PathBuf {
-    let mut path = PathBuf::new();
-    base.absolute(written)
-        .components()
-        .for_each(|part| if part == Component::ParentDir { _ = path.pop() } else { path.push(part) });
-    path
+    lexical(&base.absolute(written))
 }
 
 pub(crate) fn is_glob(entry: &str) -> bool {

@@ -246,11 +246,12 @@ fn passes(package: &Package, kind: Kind, file: &Path, root: &Places) -> bool {
 /// The files that the paths and globs among `entries` lead to.
 fn files_listed(kind: Kind, entries: &[String], base: &Places) -> Vec<PathBuf> {
     let found = |entry: &String| {
-        let fixed: PathBuf = resolve(entry, base).iter().take_while(|part| !is_glob(&part.to_string_lossy())).collect();
+        let path = resolve(entry, base);
         if !is_glob(entry) {
-            return files_at(kind, &resolve(entry, base));
+            return files_at(kind, &path);
         }
-        let pattern = resolve(entry, base).to_string_lossy().into_owned();
+        let fixed: PathBuf = path.iter().take_while(|part| !is_glob(&part.to_string_lossy())).collect();
+        let pattern = path.to_string_lossy();
         let beneath = walk(&fixed).filter(|path| matches(&pattern, path, base));
         beneath.flat_map(|path| files_at(kind, &path)).collect()
     };

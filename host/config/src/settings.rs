@@ -231,7 +231,7 @@ pub struct Reveal {
 }
 
 impl Settings {
-    pub fn user_file(dirs: &Dirs) -> PathBuf {
+    fn user_file(dirs: &Dirs) -> PathBuf {
         dirs.agent.join("settings.json")
     }
 

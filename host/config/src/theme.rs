@@ -66,9 +66,9 @@ impl Theme {
     pub fn parse(json: &str) -> Result<Self> {
         let file: ThemeFile = serde_json::from_str(json)?;
         let resolve = |(token, value): (&String, &Value)| {
-            let mut chain =
+            let chain =
                 std::iter::successors(Some(value), |value| file.vars.get(value.as_str()?)).take(file.vars.len() + 1);
-            let color = chain.by_ref().last().and_then(parse_color);
+            let color = chain.last().and_then(parse_color);
             match color {
                 Some(color) => Ok((token.clone(), color)),
                 None => bail!("\"{token}\" is {value}, which is neither a colour nor a variable that leads to one"),

@@ -3,6 +3,8 @@
 //! A command's text cannot tell what its programs will open. So commands run in a mount namespace where each hidden
 //! file is covered by one that cannot be opened, and pihost's own controls are read-only.
 
+mod arrivals;
+mod excludes;
 mod masks;
 mod tracked;
 
@@ -10,21 +12,37 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use arrivals::Arrivals;
+pub(crate) use arrivals::Lookout;
+use arrivals::Sighting;
+use excludes::Excludes;
 use masks::Masks;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::git::Repository;
 use crate::limit::{Limits, WriteLimit, Writer};
-use crate::paths::{Places, real_path};
+use crate::paths::{Places, any_names, real_path};
 use crate::policy::{AllWishes, Policies};
 
 /// One command's view of the files.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Cell {
+    #[serde(with = "any_names")]
     pub hidden: Vec<PathBuf>,
+    /// Those of them that git would try to add, and is told to pass over.
+    #[serde(skip)]
+    pub unstaged: Vec<PathBuf>,
+    pub(crate) excludes: Option<Excludes>,
     pub(crate) read_only: Vec<PathBuf>,
     /// Folders that cannot be renamed, since that would carry what is in them out from under its rule.
+    #[serde(with = "any_names")]
     pub(crate) pinned: Vec<PathBuf>,
+    /// The project's controls that no mount covers.
+    pub(crate) exposed: Vec<Sighting>,
+    /// Where the helper notes them.
+    #[serde(skip)]
+    pub(crate) notes: Option<PathBuf>,
     /// With a sandbox, the only places that can be written. There is then no network either.
     pub(crate) write_roots: Option<Vec<PathBuf>>,
     pub(crate) limited: Option<Limited>,
@@ -49,6 +67,7 @@ pub(crate) struct Limited {
 pub struct Confinement {
     pub policies: Policies,
     pub limits: Limits,
+    pub arrivals: Arrivals,
     places: Places,
     controls: Vec<PathBuf>,
     write_roots: Option<Vec<PathBuf>>,
@@ -57,9 +76,9 @@ pub struct Confinement {
 
 impl Confinement {
     /// `controls` are the real paths that decide what pihost and its plugins may do.
-    pub fn new(places: Places, controls: Vec<PathBuf>) -> Self {
+    pub fn new(places: Places, controls: Vec<PathBuf>, arrivals: Arrivals) -> Self {
         let (policies, limits) = Default::default();
-        Self { policies, limits, places, controls, write_roots: None, masks: Mutex::new(None) }
+        Self { policies, limits, arrivals, places, controls, write_roots: None, masks: Mutex::new(None) }
     }
 
     /// Limits writes to the project and the temporary folder, and takes the network away.
@@ -141,12 +160,23 @@ impl Confinement {
         let (revealed, mut hidden): (Vec<_>, Vec<_>) = found.masks.into_iter().partition(is_revealed);
         hidden.extend(self.is_sandboxed().then(ways_out).into_iter().flatten());
 
-        let mut cell =
-            Cell { hidden, revealed, pinned: found.folders, write_roots: self.write_roots.clone(), ..Cell::default() };
+        let (write_roots, notes) = (self.write_roots.clone(), self.arrivals.make_room());
+        let mut cell = Cell { hidden, revealed, pinned: found.folders, write_roots, notes, ..Cell::default() };
         self.controls(&wishes).for_each(|control| self.protect(control, &mut cell));
         cell.pinned.sort();
         cell.pinned.dedup();
+        cell.exposed = self.arrivals.exposed(wishes.rule_files(), &cell.read_only);
+        if commands.iter().any(|words| excludes::stages_files(words)) {
+            self.keep_from_git(&mut cell);
+        }
         cell
+    }
+
+    fn keep_from_git(&self, cell: &mut Cell) {
+        let Some(repository) = Repository::of(&self.places.cwd) else { return };
+        cell.unstaged = excludes::in_gits_way(&repository, &cell.hidden);
+        cell.excludes = (!cell.unstaged.is_empty())
+            .then(|| Excludes::new(&repository, &cell.unstaged, &self.places, &self.policies));
     }
 
     /// Tightens `cell` so that only the temporary folder can be written. There is then no network either.
@@ -158,6 +188,8 @@ impl Confinement {
             Some([temporary, "/dev/shm".into()].into_iter().filter(|root| !root.starts_with(cwd)).collect());
         cell.hidden.extend(ways_out());
         cell.is_read_only = true;
+        // It can stage nothing in any case.
+        (cell.unstaged, cell.excludes) = Default::default();
     }
 
     fn protect(&self, control: &Path, cell: &mut Cell) {

@@ -15,7 +15,6 @@ pub struct Effects {
 pub struct Command {
     pub words: Vec<String>,
     pub input: Option<String>,
-    pub piped_from: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! Reading without hanging, and writing without losing anything.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use crate::paths::real_path;
@@ -33,6 +33,22 @@ pub fn read_regular(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {} MiB", limit >> 20)));
     }
     Ok(bytes)
+}
+
+/// Makes `path`, and any missing folder above it, for its owner alone.
+pub fn private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Locks `path`, which is made if need be, for as long as the file stays open. `None` if another holds it.
+pub fn try_lock(path: &Path) -> io::Result<Option<File>> {
+    private_folder(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    let file = File::options().append(true).create(true).open(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
 /// Gives a file new contents, and leaves it the same file: links to it, its mode and its owner all stay.

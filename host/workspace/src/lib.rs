@@ -5,6 +5,7 @@
 //! [`Confinement`] decides what the kernel keeps from them.
 
 mod confine;
+pub mod diff;
 mod effects;
 mod files;
 pub mod git;
@@ -15,11 +16,11 @@ pub mod shell;
 pub mod spawn;
 pub mod watch;
 
-pub use confine::{Cell, Confinement};
+pub use confine::{Arrivals, Cell, Confinement};
 pub use effects::{Access, Action, Command, Doubt, DoubtKind, Effects};
-pub use files::{open_regular, read_regular, write_in_place};
-pub use git::hex;
+pub use files::{open_regular, private_folder, read_regular, try_lock, write_in_place};
+pub use git::{git_branch, hex};
 pub use limit::{LimitRequest, Limits, WriteLimit, Writer};
-pub use paths::{Places, git_branch, real_path};
+pub use paths::{Places, lexical, real_path};
 pub use policy::{Exemption, Patterns, Policies, Policy, Wishes};
 pub use spawn::{Launch, Process, Spawner};

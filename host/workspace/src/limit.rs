@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::effects::{Access, Action};
 use crate::git::{Index, Repository};
 use crate::paths::{Places, lexical, real_path};
-use crate::policy::Patterns;
+use crate::policy::{Patterns, WILDCARDS, literal_pattern};
 
 /// Whatever is written to one of these, anywhere in a git folder, makes git run something later.
 const STEERS_GIT: [&str; 3] = ["config", "config.worktree", "commondir"];
@@ -97,13 +97,13 @@ impl WriteLimit {
 fn anchor(written: &str, places: &Places) -> (PathBuf, String) {
     let written = if written == "**" { "." } else { written.strip_suffix("/**").unwrap_or(written) };
     let written = if written.len() > 1 { written.trim_end_matches('/') } else { written };
-    let wildcard = written.find(['*', '?', '[', '{', '\\']);
+    let wildcard = written.find(WILDCARDS);
     let (base, rest) =
         written.split_at(wildcard.map_or(written.len(), |at| written[..at].rfind('/').map_or(0, |slash| slash + 1)));
     // The user's own links are followed. A project's could point anywhere.
     let named = places.absolute(base);
     let base = if written.starts_with(['/', '~']) { real_path(&named) } else { lexical(&named) };
-    let literal = globset::escape(&base.to_string_lossy()).replace('\\', "\\\\");
+    let literal = literal_pattern(&base.to_string_lossy());
     let pattern = if rest.is_empty() { literal } else { format!("{}/{rest}", literal.trim_end_matches('/')) };
     (base, pattern)
 }

@@ -59,7 +59,7 @@ pub fn real_path(path: &Path) -> PathBuf {
 }
 
 /// Removes `.` and `..` without looking at the disk.
-pub(crate) fn lexical(path: &Path) -> PathBuf {
+pub fn lexical(path: &Path) -> PathBuf {
     let mut clean = PathBuf::new();
     path.components().for_each(|component| step(&mut clean, component));
     clean
@@ -73,10 +73,32 @@ fn step(path: &mut PathBuf, component: Component) {
     }
 }
 
-/// The branch checked out at `folder`, or "detached". Reading `HEAD` spares us starting git.
-pub fn git_branch(folder: &Path) -> Option<String> {
-    let head = fs::read_to_string(crate::git::Repository::of(folder)?.git_dir.join("HEAD")).ok()?;
-    Some(head.trim().strip_prefix("ref: refs/heads/").unwrap_or("detached").to_owned())
+/// Serde's own form of a path is text, and a file's name may be any bytes.
+pub(crate) mod any_names {
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Deserialize, Serialize)]
+    #[serde(untagged)]
+    enum Name {
+        Text(String),
+        Bytes(OsString),
+    }
+
+    pub fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+        let name = |path: &PathBuf| OsString::from(path).into_string().map_or_else(Name::Bytes, Name::Text);
+        serializer.collect_seq(paths.iter().map(name))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+        let path = |name| match name {
+            Name::Text(text) => text.into(),
+            Name::Bytes(bytes) => bytes.into(),
+        };
+        Ok(Vec::deserialize(deserializer)?.into_iter().map(path).collect())
+    }
 }
 
 #[cfg(test)]

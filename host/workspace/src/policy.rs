@@ -8,6 +8,14 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
+/// What ends the fixed start of a pattern.
+pub(crate) const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
+
+/// The pattern that matches only `text`.
+pub(crate) fn literal_pattern(text: &str) -> String {
+    globset::escape(text).replace('\\', "\\\\")
+}
+
 /// Path patterns in which `*` stays within a folder and `**` crosses them. They are compiled on first use.
 #[derive(Debug, Default)]
 pub struct Patterns {
@@ -42,13 +50,13 @@ impl Patterns {
     }
 }
 
-impl serde::Serialize for Patterns {
+impl Serialize for Patterns {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.globs.iter().map(Glob::glob))
     }
 }
 
-impl<'de> serde::Deserialize<'de> for Patterns {
+impl<'de> Deserialize<'de> for Patterns {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::new(Vec::<String>::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }

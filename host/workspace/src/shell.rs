@@ -5,11 +5,13 @@
 //! instead: a name that is merely fresh, such as `mktemp` or `$$` gives, and the files that `find` would find.
 
 mod builtins;
+mod filters;
 mod find;
 mod git;
 mod globs;
 mod inline;
 mod operands;
+mod outputs;
 mod parse;
 mod pieces;
 mod programs;
@@ -99,6 +101,20 @@ enum Setting {
     Remote,
 }
 
+/// How much of a path is touched.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Itself,
+    /// All that is beneath it too.
+    Beneath,
+}
+
+impl Extent {
+    fn of(is_recursive: bool) -> Self {
+        if is_recursive { Self::Beneath } else { Self::Itself }
+    }
+}
+
 /// One argument, after expansion.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Word {
@@ -122,8 +138,17 @@ impl Word {
         Self { text: text.into(), known: self.known, swept: false }
     }
 
+    /// The path of `name` in this folder.
+    fn join(&self, name: &Word) -> Self {
+        Self { text: format!("{}/{}", self.text, name.text), known: self.known && name.known, swept: false }
+    }
+
     fn joined(words: &[Word]) -> Self {
-        let text = words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ");
+        Self::joined_by(words, " ")
+    }
+
+    fn joined_by(words: &[Word], separator: &str) -> Self {
+        let text = words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(separator);
         Self { text, known: words.iter().all(|word| word.known), swept: false }
     }
 
@@ -145,7 +170,7 @@ fn size<'a>(words: impl IntoIterator<Item = &'a Word>) -> usize {
 #[derive(Clone, Default)]
 struct Input {
     text: Option<String>,
-    piped_from: Option<usize>,
+    is_piped: bool,
     /// It is a file or a pipe whose text is not known.
     opaque: bool,
 }
@@ -217,7 +242,7 @@ impl Analysis<'_> {
         }
     }
 
-    fn touch(&mut self, action: Action, word: &Word, recursive: bool, command: Option<usize>) {
+    fn access(&mut self, action: Action, word: &Word, extent: Extent, command: Option<usize>) {
         let is_stream =
             word.is("- /dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty") || word.text.starts_with("/dev/fd/");
         if is_stream && action != Action::Delete || word.text.is_empty() || !self.afford(STEP + 8 * word.text.len()) {
@@ -225,7 +250,7 @@ impl Analysis<'_> {
         }
         let is_many =
             word.text.rsplit_once(ANYWHERE).is_some_and(|(_, name)| name.is_empty() || name.contains(['*', '?']));
-        let recursive = recursive || is_many;
+        let recursive = extent == Extent::Beneath || is_many;
         let word = word.with(if word.text == ANYWHERE { "/".into() } else { word.text.replace(ANYWHERE, "") });
         match (self.locate(&word), action) {
             (Some(path), _) => self.effects.paths.push(Access { recursive, command, ..Access::new(action, &path) }),
@@ -238,8 +263,16 @@ impl Analysis<'_> {
         }
     }
 
-    fn touch_all(&mut self, action: Action, files: &[Word], recursive: bool, index: usize) {
-        files.iter().for_each(|file| self.touch(action, file, recursive, Some(index)));
+    fn reach<'a>(&mut self, action: Action, paths: impl IntoIterator<Item = &'a Word>, extent: Extent, index: usize) {
+        paths.into_iter().for_each(|path| self.access(action, path, extent, Some(index)));
+    }
+
+    fn touch(&mut self, action: Action, file: &Word, index: usize) {
+        self.reach(action, [file], Extent::Itself, index);
+    }
+
+    fn touch_all(&mut self, action: Action, files: &[Word], index: usize) {
+        self.reach(action, files, Extent::Itself, index);
     }
 
     /// A copy of the scope, unless there is no work left to pay for one.

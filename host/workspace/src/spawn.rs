@@ -24,7 +24,7 @@ mod limited {
 mod namespace;
 #[cfg(not(target_os = "linux"))]
 mod namespace {
-    pub fn enter(_without_network: bool) -> std::io::Result<()> {
+    pub fn enter(_: super::Mode) -> std::io::Result<()> {
         Err(std::io::ErrorKind::Unsupported.into())
     }
 
@@ -33,7 +33,6 @@ mod namespace {
     }
 }
 
-use parking_lot::Mutex;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, BufRead, IoSlice};
@@ -41,12 +40,13 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub use helper::serve;
+use parking_lot::Mutex;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -73,14 +73,51 @@ pub struct Launch {
     pub cell: Option<Cell>,
 }
 
-/// What sets one helper apart from another. The helper gets the first part as its argument.
-type Kind = (&'static str, Vec<PathBuf>, IsLimited);
-/// Limited commands have helpers of their own, or they could reach a writable view through another's `/proc` entry.
-type IsLimited = bool;
-const PLAIN: &str = "plain";
-const CONFINED: &str = "confined";
-const SANDBOXED: &str = "sandboxed";
-const READ_ONLY: &str = "read-only";
+/// What a helper does to itself before it starts any command.
+#[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
+enum Mode {
+    #[default]
+    Plain,
+    Confined,
+    Sandboxed,
+    ReadOnly,
+}
+
+impl Mode {
+    const ALL: [Self; 4] = [Self::Plain, Self::Confined, Self::Sandboxed, Self::ReadOnly];
+
+    /// As the helper's argument.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Confined => "confined",
+            Self::Sandboxed => "sandboxed",
+            Self::ReadOnly => "read-only",
+        }
+    }
+}
+
+/// What sets one helper apart from another.
+#[derive(Default, Eq, Hash, PartialEq)]
+struct Kind {
+    mode: Mode,
+    revealed: Vec<PathBuf>,
+    /// Limited commands are kept apart, or they could reach a writable view through another's `/proc` entry.
+    is_limited: bool,
+    notes: Option<PathBuf>,
+}
+
+impl Kind {
+    fn of(cell: &Cell) -> Self {
+        let mode = match cell.write_roots {
+            _ if cell.is_read_only => Mode::ReadOnly,
+            Some(_) => Mode::Sandboxed,
+            None => Mode::Confined,
+        };
+        Self { mode, revealed: cell.revealed.clone(), is_limited: cell.limited.is_some(), notes: cell.notes.clone() }
+    }
+}
+
 const CONFINEMENT_REMEDY: &str =
     "Confinement needs Linux 5.12 or later, with unprivileged user namespaces allowed; see docs/security.md.";
 
@@ -168,16 +205,12 @@ impl Spawner {
         let mut far_ends =
             vec![far_channel.as_fd(), far_stdout.as_fd(), far_stderr.as_ref().unwrap_or(&far_stdout).as_fd()];
         far_ends.extend(far_stdin.as_ref().map(AsFd::as_fd));
-        let (mode, revealed) = match &launch.cell {
-            None => (PLAIN, Vec::new()),
-            Some(cell) if cell.is_read_only => (READ_ONLY, cell.revealed.clone()),
-            Some(cell) => (if cell.write_roots.is_some() { SANDBOXED } else { CONFINED }, cell.revealed.clone()),
-        };
-        let is_limited = launch.cell.as_ref().is_some_and(|cell| cell.limited.is_some());
-        let helper_is_gone = match self.hand_over((mode, revealed, is_limited), &far_ends) {
-            // Files are hidden as far as the system allows; `--sandbox` and write limits are met, or nothing runs.
-            Err(_) if mode == CONFINED && !is_limited && self.confinement_failure().is_some() => {
-                self.hand_over((PLAIN, Vec::new(), false), &far_ends)?
+        let kind = launch.cell.as_ref().map(Kind::of).unwrap_or_default();
+        // Files are hidden as far as the system allows; `--sandbox` and write limits are met, or nothing runs.
+        let may_go_unconfined = kind.mode == Mode::Confined && !kind.is_limited;
+        let helper_is_gone = match self.hand_over(kind, &far_ends) {
+            Err(_) if may_go_unconfined && self.confinement_failure().is_some() => {
+                self.hand_over(Kind::default(), &far_ends)?
             }
             other => other?,
         };
@@ -206,8 +239,17 @@ impl Spawner {
     }
 
     /// Finds out now whether commands can be confined.
-    pub fn check_confinement(&self, sandboxed: bool) -> io::Result<()> {
-        let (socket, mut child) = self.start_helper(if sandboxed { SANDBOXED } else { CONFINED })?;
+    pub fn check_confinement(&self) -> io::Result<()> {
+        self.check(Mode::Confined)
+    }
+
+    /// Finds out now whether commands can be sandboxed.
+    pub fn check_sandbox(&self) -> io::Result<()> {
+        self.check(Mode::Sandboxed)
+    }
+
+    fn check(&self, mode: Mode) -> io::Result<()> {
+        let (socket, mut child) = self.start_helper(mode, None)?;
         drop(socket);
         child.wait().map(drop)
     }
@@ -219,7 +261,7 @@ impl Spawner {
         let helper = match helpers.entry(kind) {
             Entry::Occupied(running) => running.into_mut(),
             Entry::Vacant(place) => {
-                let (socket, child) = self.start_helper(place.key().0)?;
+                let (socket, child) = self.start_helper(place.key().mode, place.key().notes.as_deref())?;
                 place.insert(Helper { socket, child, is_gone: Arc::default() })
             }
         };
@@ -230,25 +272,27 @@ impl Spawner {
         Ok(helper.is_gone.clone())
     }
 
-    fn start_helper(&self, mode: &str) -> io::Result<(UnixStream, Child)> {
+    fn start_helper(&self, mode: Mode, notes: Option<&Path>) -> io::Result<(UnixStream, Child)> {
         let (ours, theirs) = UnixStream::pair()?;
         // This path still works after an upgrade has replaced the file.
         let binary = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut command = std::process::Command::new(binary);
         command
             .arg0("pihost")
-            .args([HELPER_FLAG, mode])
+            .args([HELPER_FLAG, mode.name()])
+            .args(notes)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         self.withheld.lock().iter().for_each(|name| _ = command.env_remove(name));
         let mut child = command.spawn()?;
         drop(command);
-        // A confined helper's first line is empty, or says what went wrong.
-        let mut report = String::from(if mode == PLAIN { "\n" } else { "" });
-        if report.is_empty() {
-            io::BufReader::new(&ours).read_line(&mut report)?;
+        if mode == Mode::Plain {
+            return Ok((ours, child));
         }
+        // A confined helper's first line is empty, or says what went wrong.
+        let mut report = String::new();
+        io::BufReader::new(&ours).read_line(&mut report)?;
         if report == "\n" {
             return Ok((ours, child));
         }

@@ -13,7 +13,7 @@ const SECRET: &str = "dummy-secret-4711";
 const RESPELT: &str = "python3 -c \"print(open(chr(46) + 'env').read())\"";
 
 /// A repository with an ignored `.env`, where this system can confine commands.
-fn project_with_a_secret() -> Option<Project> {
+pub fn project_with_a_secret() -> Option<Project> {
     let project = Project::new();
     project.write(".env", format!("KEY={SECRET}\n"));
     project.sh("git init -q -b main . && echo .env > .gitignore && git add -A && git commit -qm start");
@@ -21,11 +21,11 @@ fn project_with_a_secret() -> Option<Project> {
     or_skip(can_confine.then_some(project), "user namespaces")
 }
 
-fn commands(list: &[&str]) -> Vec<Reply> {
+pub fn commands(list: &[&str]) -> Vec<Reply> {
     list.iter().map(|command| call("bash", json!({"command": command}))).chain([say("finished")]).collect()
 }
 
-fn results_of(project: &Project, flags: &[&str], list: &[&str]) -> Vec<String> {
+pub fn results_of(project: &Project, flags: &[&str], list: &[&str]) -> Vec<String> {
     project.server.script(commands(list));
     project.run(&[flags, &["-p", "go"]].concat()).ok();
     project.server.results()
@@ -160,6 +160,47 @@ fn git_does_not_notice_tracked_files_that_look_like_secrets() {
     ];
     assert_eq!(results_of(&project, &[], &work), ["(no output)", "(no output)", " M code\n"]);
     assert_eq!(project.sh("git show HEAD:.env.test HEAD:server.pem"), "A=1\npem\n");
+}
+
+#[test]
+fn git_adds_everything_but_a_secret_that_nothing_ignores() {
+    let Some(project) = project_with_a_secret() else { return };
+    project.write("a [b]/server.key", SECRET);
+    project.write("~/.config/git/ignore", "*.swp");
+    project.sh("git rm -qf .gitignore; touch code notes.swp");
+    let work = [
+        "git add -A && git commit -qm all",
+        "git status --short -uall",
+        "touch more && git stash -qu && ls",
+        "git init -q ../other && cd ../other && echo new > .env && git add -A && git ls-files",
+    ];
+    let results = results_of(&project, &[], &work);
+    assert_has!(results[0], r#"git leaves out [".env","a [b]/server.key"]"#);
+    assert_lacks!(results[0], "exited with code");
+    assert_eq!(project.sh("git ls-tree -r --name-only HEAD"), "code\n");
+    assert_eq!(results[1], "?? .env\n?? \"a [b]/server.key\"\n");
+    assert!(results[2].starts_with("a [b]\ncode\nnotes.swp\n"), "{}", results[2]);
+    assert!(results[3].starts_with(".env\n"), "{}", results[3]);
+    assert_kept(&project);
+    assert_eq!(project.read(".env"), format!("KEY={SECRET}\n"));
+    assert_eq!(project.sh("ls $TMPDIR"), "");
+}
+
+#[test]
+fn a_secret_that_git_is_told_holds_exclusions_is_not_copied() {
+    let Some(project) = project_with_a_secret() else { return };
+    project.sh("git rm -qf .gitignore; git config core.excludesFile .env");
+    let results = results_of(&project, &[], &["git add -A && cat $TMPDIR/pihost-git-*"]);
+    assert_has!(results[0], "\n/.env");
+    assert_kept(&project);
+}
+
+#[test]
+fn a_secret_whose_path_is_not_text_is_masked_like_any_other() {
+    let Some(project) = project_with_a_secret() else { return };
+    project.sh(&format!(r#"d=$(printf 'caf\351'); mkdir $d; echo KEY={SECRET} > $d/.env"#));
+    assert_has!(results_of(&project, &[], &["grep -r KEY caf*"])[0], "Permission denied");
+    assert_kept(&project);
 }
 
 #[test]

@@ -127,9 +127,17 @@ fn a_mention_is_not_a_use_under_the_sample_rules() {
 }
 
 #[test]
+fn a_script_with_thousands_of_commands_is_judged_to_its_end() {
+    let script = "echo $a\n".repeat(12_000);
+    let verdicts = ["", "printf $MY_TOKEN"].map(|last| check(&project(), &format!("{script}{last}")));
+    assert_eq!(verdicts[0], "allow\n");
+    assert_has!(verdicts[1], "It would run `printf`", "print-credentials");
+}
+
+#[test]
 fn check_gives_the_verdict_the_rule_and_its_file() {
     let project = project();
-    let expected = "block\nIt would run `git reset -C --hard`.\nRule `git-reset-hard` in the built-in rules: discards uncommitted changes\n";
+    let expected = "block\nIt would run `git reset --hard`.\nRule `git-reset-hard` in the built-in rules: discards uncommitted changes\n";
     assert_eq!(check(&project, "git -C . reset --hard"), expected);
     let six_lines = "echo\n".repeat(6);
     for (last_line, verdict) in [
@@ -174,6 +182,31 @@ fn the_model_cannot_change_rules_settings_or_trust() {
         assert_has!(result, BLOCKED, "Rule `pihost-");
     }
     assert!(files.iter().all(|file| !project.path(file).exists()));
+}
+
+#[test]
+fn a_read_only_file_is_kept_from_a_program_that_is_told_to_put_its_output_there() {
+    let project = project();
+    project.write(PROJECT_RULES, "readOnlyPaths: [src/]");
+    let commands = [
+        "uniq dist/app.js FILE",
+        "sed -n 'w FILE' dist/app.js",
+        "sed 's/built/x/w FILE' dist/app.js",
+        "git log --output=FILE",
+        "git archive -o FILE HEAD",
+        r#"awk '{ print > "FILE" }' dist/app.js"#,
+        "find dist -fprint FILE",
+        "shuf -o FILE dist/app.js",
+        "tar cfz FILE dist",
+    ];
+    let aimed_at = |file: &str| commands.map(|command| bash(&command.replace("FILE", file)));
+    for result in results(&project, aimed_at("src/main.rs").into_iter().chain([bash("tree -o src/main.rs")])) {
+        assert_has!(result, BLOCKED, "write src/main.rs");
+    }
+    assert_eq!(project.read("src/main.rs"), "uncommitted");
+    for result in results(&project, aimed_at("out")) {
+        assert_lacks!(result, BLOCKED, "exited with code");
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Every end-to-end test, in one binary so that it links once.
 
+mod arrivals;
 mod authoring;
 mod bash_tool;
 mod bundles;

@@ -15,6 +15,7 @@ fn arguments_that_look_like_paths_are_judged_by_what_the_tools_name_says() {
         ("move_file", json!({"source": "README.md", "destination": "old.md"}), Some("README.md")),
         ("copy_file", json!({"source": "a.json", "destination": "Cargo.lock"}), Some("Cargo.lock")),
         ("editor", json!({"command": "str_replace", "target_file": ".pi/settings.json"}), Some("pihost-controls")),
+        ("files", json!({"Operation": "DELETE", "path": "README.md"}), Some("README.md")),
         ("remove", json!({"directory": "src", "recursive": true}), Some("recursive-delete")),
         ("copy_file", json!({"source": "Cargo.lock", "destination": "README.md"}), None),
         ("write_note", json!({"notePath": "todo.md", "content": ".env"}), None),

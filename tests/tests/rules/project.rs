@@ -91,8 +91,8 @@ fn position(index: Option<usize>) -> Option<u32> {
     index.map(|index| index.try_into().unwrap())
 }
 
-fn command(host::Command { words, input, piped_from }: host::Command) -> guest::Command {
-    guest::Command { words, input, piped_from: position(piped_from) }
+fn command(host::Command { words, input }: host::Command) -> guest::Command {
+    guest::Command { words, input }
 }
 
 fn access(access: host::Access) -> guest::Access {

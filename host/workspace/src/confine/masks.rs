@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::tracked::{Tracked, repository_of};
+use super::tracked::Tracked;
+use crate::git::Repository;
 use crate::paths::{Places, real_path};
-use crate::policy::AllWishes;
+use crate::policy::{AllWishes, WILDCARDS};
 use crate::watch::{Interest, Watcher};
 
 /// Dependencies and build output: most of a project's files, and none of its secrets.
@@ -48,11 +49,11 @@ fn modified(folder: &Path) -> Option<SystemTime> {
 
 impl Masks {
     pub fn new(wishes: Arc<AllWishes>, Places { cwd, home }: &Places) -> Self {
-        let root = repository_of(cwd).filter(|root| !home.starts_with(root)).unwrap_or(cwd).to_owned();
+        let root = Repository::root_of(cwd).filter(|root| !home.starts_with(root)).unwrap_or(cwd).to_owned();
         let (mut literal, mut surroundings) =
             (Vec::new(), Vec::from_iter(root.ancestors().skip(1).chain([&**home]).map(PathBuf::from)));
         for pattern in wishes.hidden_patterns() {
-            match pattern.find(['*', '?', '[', '{', '\\']) {
+            match pattern.find(WILDCARDS) {
                 None => literal.push(pattern.into()),
                 Some(at) => surroundings.extend(pattern[..at].rsplit_once('/').map(|(folder, _)| folder.into())),
             }

@@ -1,12 +1,12 @@
 //! `find`, `fd` and `xargs`, which run a command on many files.
 
 use super::operands::Arguments;
-use super::{ANYWHERE, Analysis, Input, Printed, Word, size};
+use super::{ANYWHERE, Analysis, Extent, Input, Printed, Word, size};
 use crate::effects::Action;
 
 const TESTS_WITH_VALUE: &str = "-name -iname -path -ipath -wholename -regex -iregex -type -xtype -size -perm -user \
                                 -group -newer -mtime -mmin -atime -amin -ctime -cmin -newermt -maxdepth -mindepth \
-                                -printf -lname";
+                                -printf -lname -fprint -fprint0 -fprintf -fls";
 const MAX_NAMES: usize = 64;
 
 /// The names that a file can have at some point in an expression. `None` is any name.
@@ -30,7 +30,7 @@ impl Analysis<'_> {
         let (roots, tests) =
             words.split_at(words.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
         let roots = if roots.is_empty() { &[Word::known(".")] } else { roots };
-        self.touch_all(Action::List, roots, true, index);
+        self.reach(Action::List, roots, Extent::Beneath, index);
 
         let new_group =
             |on_entry: &Names, negated| Group { on_entry: on_entry.clone(), earlier: Some(Vec::new()), negated };
@@ -61,7 +61,8 @@ impl Analysis<'_> {
                 }
                 // An empty file or folder has nothing to lose or to show.
                 ("-empty", _) if !negated => names = Some(Vec::new()),
-                ("-delete", _) => self.touch_all(Action::Delete, &found(roots, &names), false, index),
+                ("-delete", _) => self.touch_all(Action::Delete, &found(roots, &names), index),
+                ("-fprint" | "-fprint0" | "-fprintf" | "-fls", file) => self.produce(file, index),
                 ("-print" | "-print0", _) => printed = Some(union(printed.unwrap_or(Some(Vec::new())), names.clone())),
                 ("-exec" | "-execdir" | "-ok" | "-okdir", _) => {
                     let template: Vec<Word> = tests.by_ref().take_while(|word| !word.is("; +")).cloned().collect();
@@ -82,7 +83,7 @@ impl Analysis<'_> {
         let arguments = Arguments::parse(&words[..at], "-e -t -E -d -S --extension --type --exclude --max-depth");
         let roots =
             arguments.operands.get(1..).filter(|roots| !roots.is_empty()).map_or(vec![Word::known(".")], Vec::from);
-        self.touch_all(Action::List, &roots, true, index);
+        self.reach(Action::List, &roots, Extent::Beneath, index);
         let mut names: Vec<Word> =
             arguments.values("-e --extension").map(|end| end.with(format!("*.{}", end.text))).collect();
         let pattern = arguments
@@ -134,13 +135,7 @@ fn found(roots: &[Word], names: &Names) -> Vec<Word> {
     let beneath = |root: &Word| {
         let folder = root.with(format!("{}{ANYWHERE}", root.text.trim_end_matches('/')));
         let Some(names) = names else { return vec![folder] };
-        names
-            .iter()
-            .map(|name| Word {
-                known: root.known && name.known,
-                ..Word::known(format!("{}/{}", folder.text, name.text))
-            })
-            .collect()
+        names.iter().map(|name| folder.join(name)).collect()
     };
     roots.iter().flat_map(beneath).collect()
 }

@@ -1,8 +1,9 @@
 //! What git does to the working tree's files, and the commands that it runs.
 
 use super::operands::Arguments;
-use super::{Analysis, Input, Printed, Word};
+use super::{Analysis, Extent, Input, Printed, Word};
 use crate::effects::Action::{Delete, Read, Write};
+use crate::git::Repository;
 
 impl Analysis<'_> {
     pub(super) fn git(&mut self, words: &[Word], index: usize) -> Printed {
@@ -15,12 +16,13 @@ impl Analysis<'_> {
                 self.run_text(&Word::joined(&[&[setting.with(command)], rest].concat()), index);
             }
         }
-        let arguments = Arguments::parse(rest, "-m -F -b -B -s -x --message --source --exec");
+        let arguments = Arguments::parse(rest, "-m -F -b -B -s -x --message --source --exec --output");
         let operands = arguments.operands.as_slice();
+        self.produce(arguments.values("--output"), index);
         match verb.text.as_str() {
             // Unless forced, git keeps any file with changes that it could not bring back.
             "rm" if !arguments.has("--cached -n --dry-run") => {
-                self.touch_all(Delete, operands, arguments.has("-r") && arguments.has("-f --force"), index);
+                self.reach(Delete, operands, Extent::of(arguments.has("-r") && arguments.has("-f --force")), index);
             }
             "mv" => self.copy("mv", rest, index),
             "restore" if arguments.has("-W --worktree") || !arguments.has("-S --staged") => {
@@ -39,6 +41,14 @@ impl Analysis<'_> {
             "diff" | "show" | "blame" | "apply" | "hash-object" | "cat-file" => self.shown(operands, index),
             "grep" => self.shown(operands.get(1..)?, index),
             "log" if arguments.has("-p --patch") => self.shown(operands, index),
+            "archive" | "format-patch" | "bugreport" | "diagnose" => {
+                let options = "-o --output-directory";
+                self.produce(Arguments::parse(rest, options).values(options), index);
+            }
+            "bundle" if rest.first()?.is("create") => self.produce(operands.get(1), index),
+            "merge-file" if !arguments.has("-p --stdout") => {
+                self.produce(Arguments::parse(rest, "-L").operands.first(), index)
+            }
             "rebase" => arguments.values("-x --exec").for_each(|text| self.run_in_subshell(text, index)),
             "bisect" if rest.first()?.is("run") => _ = self.run(&rest[1..], &Input::default()),
             "submodule" => {
@@ -52,7 +62,7 @@ impl Analysis<'_> {
     }
 
     fn repository(&self) -> Option<Word> {
-        let root = self.scope.cwd.as_ref()?.ancestors().find(|folder| folder.join(".git").exists())?;
+        let root = Repository::root_of(self.scope.cwd.as_ref()?)?;
         Some(Word::known(root.to_str()?))
     }
 
@@ -68,17 +78,15 @@ impl Analysis<'_> {
                 folder.unwrap_or_else(|| pathspec.clone())
             };
             let is_folder = path.text.ends_with('/') || self.locate(&path).is_some_and(|path| path.is_dir());
-            self.touch(Write, &path, is_folder, Some(index));
+            self.reach(Write, [&path], Extent::of(is_folder), index);
         }
     }
 
     fn shown(&mut self, operands: &[Word], index: usize) {
         for operand in operands {
             match operand.text.split_once(':') {
-                Some((_, path)) if !path.starts_with(['!', '^', '(']) => {
-                    self.touch(Read, &operand.with(path), false, Some(index))
-                }
-                _ => self.mentioned(std::slice::from_ref(operand), false, index),
+                Some((_, path)) if !path.starts_with(['!', '^', '(']) => self.touch(Read, &operand.with(path), index),
+                _ => self.mentioned(std::slice::from_ref(operand), index),
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Code given to an interpreter on the command line. Only a well-known call with a literal argument is recognised.
 
 use super::operands::Arguments;
-use super::{Analysis, Input, Word, is_among};
+use super::{Analysis, Extent, Input, Word, is_among};
 use crate::effects::{Action, DoubtKind};
 
 const DELETE_TREE: &str = "rmtree rm_rf rm_r remove_tree remove_dir removeSync rimraf rimrafSync emptyDirSync";
@@ -48,18 +48,14 @@ impl Analysis<'_> {
         {
             match &input.text {
                 Some(code) => self.inline(code, index),
-                None if input.piped_from.is_some() => self.doubt(DoubtKind::Script, "its standard input", Some(index)),
+                None if input.is_piped => self.doubt(DoubtKind::Script, "its standard input", Some(index)),
                 None => {}
             }
         }
-        self.mentioned(words, false, index);
+        self.mentioned(words, index);
         if arguments.has("-i") && is_among("perl ruby", name) {
-            self.touch_all(
-                Action::Write,
-                arguments.operands.get(usize::from(!is_given)..).unwrap_or_default(),
-                false,
-                index,
-            );
+            let files = arguments.operands.get(usize::from(!is_given)..).unwrap_or_default();
+            self.touch_all(Action::Write, files, index);
         }
     }
 
@@ -131,7 +127,7 @@ impl Analysis<'_> {
             Some(text) if is_literal(text) && !text.contains(['{', '\n']) => (*text).into(),
             _ => return,
         };
-        self.touch(action, &Word::known(path), recursive && action == Action::Delete, Some(index));
+        self.reach(action, [&Word::known(path)], Extent::of(recursive && action == Action::Delete), index);
     }
 
     /// Its text may be a template, so whatever is unclear in it is not held against it.

@@ -1,6 +1,6 @@
 //! Tells a command's options from its operands.
 
-use super::Word;
+use super::{Word, is_among};
 
 /// A command's arguments, sorted the way GNU programs do it: options may come anywhere before `--`.
 #[derive(Default)]
@@ -10,25 +10,38 @@ pub(super) struct Arguments {
     pub operands: Vec<Word>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Gnu,
+    Leading,
+    Unclustered,
+}
+
 impl Arguments {
     /// `valued` lists, with spaces between, the options that take a value.
     pub fn parse(words: &[Word], valued: &str) -> Self {
-        Self::sort(words, valued, false)
+        Self::sort(words, valued, Style::Gnu)
     }
 
     /// As `parse`, but options end at the first operand, as they do for a program that runs another.
     pub fn leading(words: &[Word], valued: &str) -> Self {
-        Self::sort(words, valued, true)
+        Self::sort(words, valued, Style::Leading)
     }
 
-    fn sort(words: &[Word], valued: &str, stop_at_operand: bool) -> Self {
-        let takes_value = |option: &str| valued.split(' ').any(|name| name == option);
+    /// As `parse`, but one dash starts one option, as in `gcc -Wno-unused`.
+    pub fn unclustered(words: &[Word], valued: &str) -> Self {
+        Self::sort(words, valued, Style::Unclustered)
+    }
+
+    fn sort(words: &[Word], valued: &str, style: Style) -> Self {
+        let takes_value = |option: &str| is_among(valued, option);
         let (mut sorted, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
             let part = |text: &str| word.with(text);
+            let lead = if style == Style::Unclustered { "-" } else { "--" };
             if word.text == "--" {
                 break;
-            } else if word.text.starts_with("--") || takes_value(&word.text) {
+            } else if word.text.starts_with(lead) || takes_value(&word.text) {
                 sorted.options.push(match word.text.split_once('=') {
                     Some((name, value)) => (name.into(), Some(part(value))),
                     None => (word.text.clone(), takes_value(&word.text).then(|| words.next().cloned()).flatten()),
@@ -46,7 +59,7 @@ impl Arguments {
                 }
             } else {
                 sorted.operands.push(word.clone());
-                if stop_at_operand {
+                if style == Style::Leading {
                     break;
                 }
             }
@@ -62,7 +75,7 @@ impl Arguments {
     }
 
     pub fn values<'a>(&'a self, names: &'a str) -> impl Iterator<Item = &'a Word> {
-        let wanted = self.options.iter().filter(|(given, _)| names.split(' ').any(|name| name == given));
+        let wanted = self.options.iter().filter(|(given, _)| is_among(names, given));
         wanted.filter_map(|(_, value)| value.as_ref())
     }
 

@@ -6,7 +6,7 @@ use brush_parser::{ParserOptions, Token, ast, parse_tokens, uncached_tokenize_st
 
 use super::pieces::{expansions, name_length};
 
-pub const TOO_DEEP: &str = "the script is nested too deeply to follow";
+pub(super) const TOO_DEEP: &str = "the script is nested too deeply to follow";
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_BLOCKS: usize = 20;
 /// The most words in one `[[ ... ]]`, whose tree is as deep as it is long.
@@ -16,7 +16,7 @@ const MASK: char = '\u{e000}';
 const WORK_PER_TOKEN: usize = 32;
 
 /// `afford` is asked before each stage, with the work that it may take.
-pub fn parse(script: &str, mut afford: impl FnMut(usize) -> bool) -> Result<ast::Program, String> {
+pub(super) fn parse(script: &str, mut afford: impl FnMut(usize) -> bool) -> Result<ast::Program, String> {
     if script.len() > MAX_SCRIPT_BYTES {
         return Err("the script is larger than 1 MiB".into());
     }

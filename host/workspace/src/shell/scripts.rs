@@ -1,11 +1,11 @@
 //! Shell code that arrives some other way: as text, as a function or in a file.
 
-use std::io::Read as _;
 use std::path::Path;
 
 use super::operands::Arguments;
 use super::{Analysis, Input, Printed, Setting, Word};
 use crate::effects::{Access, Action, DoubtKind};
+use crate::files::read_regular;
 use crate::paths::{lexical, real_path};
 
 const MAX_SAVED_SCRIPT_BYTES: u64 = 32 << 10;
@@ -55,9 +55,15 @@ impl Analysis<'_> {
     }
 
     /// Notes what the script writes to a file, in case it goes on to run it.
-    pub(super) fn remember(&mut self, file: &Word, text: Printed, appends: bool) {
+    pub(super) fn remember(&mut self, file: &Word, text: Printed) {
+        let text = text.filter(|text| self.afford(text.len()));
+        self.written.extend(self.locate(file).map(|path| (lexical(&path), text)));
+    }
+
+    /// As [`Self::remember`], for text that is appended.
+    pub(super) fn remember_more(&mut self, file: &Word, text: Printed) {
         let Some(path) = self.locate(file).map(|path| lexical(&path)) else { return };
-        let earlier = self.written.remove(&path).flatten().filter(|_| appends).unwrap_or_default();
+        let earlier = self.written.remove(&path).flatten().unwrap_or_default();
         let text = text.filter(|text| self.afford(text.len()));
         self.written.insert(path, text.map(|text| earlier + &text));
     }
@@ -70,7 +76,7 @@ impl Analysis<'_> {
         if self.locate(file).is_some_and(|path| self.written.get(&lexical(&path)) == Some(&None)) {
             self.doubt(DoubtKind::Script, &file.text, Some(index));
         }
-        self.touch(Action::Read, file, false, Some(index));
+        self.touch(Action::Read, file, index);
         self.follow(file, index);
     }
 
@@ -150,8 +156,5 @@ impl Analysis<'_> {
 }
 
 fn saved_script(path: &Path) -> Option<String> {
-    let file = crate::open_regular(path).ok()?;
-    (file.metadata().ok()?.len() <= MAX_SAVED_SCRIPT_BYTES).then_some(())?;
-    let mut text = String::new();
-    file.take(MAX_SAVED_SCRIPT_BYTES).read_to_string(&mut text).ok().map(|_| text)
+    String::from_utf8(read_regular(path, MAX_SAVED_SCRIPT_BYTES).ok()?).ok()
 }

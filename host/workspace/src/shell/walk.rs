@@ -8,7 +8,7 @@ use brush_parser::ast::{
 };
 
 use super::parse::parse;
-use super::{Analysis, Function, Input, Printed, STEP, Word};
+use super::{Analysis, Extent, Function, Input, Printed, STEP, Word};
 use crate::effects::{Action, DoubtKind};
 
 /// A loop over more values than this is walked once, with its variable unknown.
@@ -91,8 +91,8 @@ impl Analysis<'_> {
         for command in &pipeline.seq {
             let first = self.effects.commands.len();
             let printed = self.subshell(|this| this.command(command, piped.as_ref().unwrap_or(input)));
-            let piped_from = self.effects.commands.len().checked_sub(1).filter(|last| *last >= first);
-            piped = Some(Input { opaque: printed.is_none(), text: printed, piped_from });
+            let is_piped = self.effects.commands.len() > first;
+            piped = Some(Input { opaque: printed.is_none(), text: printed, is_piped });
         }
         piped?.text
     }
@@ -102,7 +102,7 @@ impl Analysis<'_> {
         let mut streams = Streams::from(input.clone());
         let mut redirect = |this: &mut Self, redirects: &Option<ast::RedirectList>| {
             redirects.iter().flat_map(|list| &list.0).for_each(|redirect| this.redirect(redirect, &mut streams));
-            streams.files.iter().for_each(|(action, word)| this.touch(*action, word, false, None));
+            streams.files.iter().for_each(|(action, word)| this.access(*action, word, Extent::Itself, None));
         };
         let printed = match command {
             ast::Command::Simple(simple) => self.simple(simple, &mut streams),
@@ -121,14 +121,10 @@ impl Analysis<'_> {
                 });
                 Some(String::new())
             }
-            ast::Command::ExtendedTest(test, redirects) => {
-                redirect(self, redirects);
-                self.test(&test.expr);
-                None
-            }
         };
         let Some((file, appends)) = streams.output else { return printed };
-        self.remember(&file, printed, appends);
+        let remember = if appends { Self::remember_more } else { Self::remember };
+        remember(self, &file, printed);
         Some(String::new())
     }
 
@@ -139,6 +135,7 @@ impl Analysis<'_> {
             CompoundCommand::Coprocess(coprocess) => {
                 _ = self.subshell(|this| this.command(&coprocess.body, &Input::default()))
             }
+            CompoundCommand::ExtendedTest(test) => self.test(&test.expr),
             CompoundCommand::Arithmetic(arithmetic) => self.arithmetic(&arithmetic.expr.value),
             CompoundCommand::ArithmeticForClause(clause) => {
                 for part in [&clause.initializer, &clause.condition, &clause.updater].into_iter().flatten() {
@@ -270,7 +267,7 @@ impl Analysis<'_> {
             .into_iter()
             .map(|(name, value)| (self.scope.variables.insert(name.clone(), value), name))
             .collect();
-        streams.files.iter().for_each(|(action, word)| self.touch(*action, word, false, index));
+        streams.files.iter().for_each(|(action, word)| self.access(*action, word, Extent::Itself, index));
         if words.is_empty() {
             return streams.files.is_empty().then(String::new);
         }
@@ -303,7 +300,7 @@ impl Analysis<'_> {
     }
 
     fn redirect(&mut self, redirect: &IoRedirect, streams: &mut Streams) {
-        let spelled_out = |word: Word| Input { opaque: !word.known, text: Some(word.text), piped_from: None };
+        let spelled_out = |word: Word| Input { opaque: !word.known, text: Some(word.text), is_piped: false };
         match redirect {
             IoRedirect::HereString(_, word) => streams.input = spelled_out(self.expand_one(&word.value)),
             IoRedirect::HereDocument(_, document) if document.requires_expansion => {

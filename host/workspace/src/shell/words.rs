@@ -5,6 +5,7 @@ use std::path::Path;
 use super::pieces::{self, Piece, Quoting, name_length, unescape};
 use super::{ANYWHERE, Analysis, Setting, Word, globs, size};
 use crate::effects::DoubtKind;
+use crate::policy::literal_pattern;
 
 /// Stands for a number that differs from run to run, such as `$$`. It can name no path that matters.
 pub(super) const SOME_NUMBER: &str = "00";
@@ -38,7 +39,7 @@ impl Fields {
 
     fn push_quoted(&mut self, text: &str) {
         self.current.text += text;
-        self.current.pattern += &globset::escape(text).replace('\\', "\\\\");
+        self.current.pattern += &literal_pattern(text);
         self.current.quoted = true;
     }
 

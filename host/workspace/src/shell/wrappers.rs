@@ -46,7 +46,7 @@ impl Analysis<'_> {
         self.afford(STEP + 2 * size(words) + input.text.as_ref().map_or(0, String::len)).then_some(())?;
         let index = self.effects.commands.len();
         let texts = words.iter().map(|word| word.text.clone()).collect();
-        self.effects.commands.push(Command { words: texts, input: input.text.clone(), piped_from: input.piped_from });
+        self.effects.commands.push(Command { words: texts, input: input.text.clone() });
         let (folder, file) = program.text.rsplit_once('/').unwrap_or(("", &program.text));
         // In `$(npm bin)/tsc` the folder is unknown, but the program is not.
         if !program.known && (folder.is_empty() || file.contains(['$', '`', '(', ')', '{', '}', '*', '?'])) {
@@ -77,7 +77,9 @@ impl Analysis<'_> {
             "watch" => self.run_in_subshell(&Word::joined(&Arguments::leading(words, "-n --interval").operands), index),
             "su" | "runuser" | "script" | "nix-shell" => {
                 let options = "-c --command --run";
-                Arguments::parse(words, options).values(options).for_each(|text| self.run_in_subshell(text, index));
+                let arguments = Arguments::parse(words, options);
+                self.produce(arguments.operands.first().filter(|_| name == "script"), index);
+                arguments.values(options).for_each(|text| self.run_in_subshell(text, index));
             }
             "tmux" if is_among("new new-session new-window neww split-window send-keys send", verb) => {
                 let operands = Arguments::leading(&words[1..], "-s -n -t -c -x -y -e").operands;
@@ -115,6 +117,9 @@ impl Analysis<'_> {
         let rest = arguments.operands.get(skipped..).unwrap_or_default();
         let assignments = rest.iter().take_while(|word| word.text == "-" || word.text.contains('=')).count();
         let (assignments, command) = rest.split_at(assignments);
+        if is_among("time strace ltrace", name) {
+            self.produce(arguments.values("-o --output"), index);
+        }
         match (name, command) {
             ("command", _) if arguments.has("-v -V") => self.printed_by("which", command, input),
             ("command" | "builtin", _) => self.run(command, input),
@@ -155,7 +160,14 @@ impl Analysis<'_> {
     fn container(&mut self, name: &str, words: &[Word], input: &Input, index: usize) {
         let is_compose = name.ends_with("compose") || words.iter().any(|word| word.is("compose"));
         let Some(verb) = words.iter().position(|word| word.is("exec") || is_compose && word.is("run")) else {
-            return self.mentioned(words, false, index);
+            let options = if words.iter().take(2).any(|word| word.is("save export")) { "-o --output" } else { "" };
+            let arguments = Arguments::parse(words, options);
+            return self.produce_from(
+                &arguments.values(options).cloned().collect::<Vec<_>>(),
+                words,
+                &arguments,
+                index,
+            );
         };
         let command = match words.iter().position(|word| word.is("--")).filter(|_| is_among("kubectl oc", name)) {
             Some(at) => words[at + 1..].to_vec(),

@@ -14,11 +14,15 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::{CONFINED, Launch, Outcome, PLAIN, limited, namespace};
+use super::{Launch, Mode, Outcome, limited, namespace};
+use crate::confine::{Cell, Lookout};
 
 #[derive(Default)]
 struct Helper {
-    is_confined: bool,
+    mode: Mode,
+    lookout: Option<Lookout>,
+    /// What commands have been given to read, until they have all gone.
+    lent: Vec<tempfile::NamedTempFile>,
     /// The channel of each command that has not exited. A byte on it means "ask it to end", and its closing "kill it".
     running: HashMap<Pid, UnixStream>,
     /// Process groups that may still have members.
@@ -35,16 +39,20 @@ pub fn serve() -> io::Result<()> {
     process::setsid()?;
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
-    let mode = std::env::args().nth(2).unwrap_or_default();
-    let mut helper = Helper { is_confined: mode != PLAIN, ..Helper::default() };
-    if helper.is_confined {
-        let entered = namespace::enter(mode != CONFINED);
+    let mut arguments = std::env::args_os().skip(2);
+    let (name, notes) = (arguments.next().unwrap_or_default(), arguments.next());
+    let mode = Mode::ALL.into_iter().find(|mode| mode.name() == name).ok_or(io::ErrorKind::InvalidInput)?;
+    let lookout = notes.and_then(|notes| Lookout::new(notes.as_ref()).ok());
+    let mut helper = Helper { mode, lookout, ..Helper::default() };
+    if mode != Mode::Plain {
+        let entered = namespace::enter(mode);
         let report = entered.as_ref().err().map(ToString::to_string).unwrap_or_default();
         rustix::io::write(rustix::stdio::stdin(), format!("{report}\n").as_bytes())?;
         entered?;
     }
     let outcome = helper.run();
     helper.kill_everything();
+    helper.reap();
     outcome
 }
 
@@ -117,7 +125,10 @@ impl Helper {
                     self.running.insert(pid, channel);
                     self.groups.push(pid);
                 }
-                Err(error) => report(&channel, &Err(error.to_string())),
+                Err(error) => {
+                    self.reap();
+                    report(&channel, &Err(error.to_string()));
+                }
             }
         }
         Ok(true)
@@ -133,8 +144,10 @@ impl Helper {
         let mut line = String::new();
         BufReader::new(channel).read_line(&mut line)?;
         let (launch, withheld): (Launch, Vec<String>) = serde_json::from_str(&line)?;
-        launch.cell.iter().filter(|_| self.is_confined).try_for_each(namespace::apply)?;
         let mut command = Command::new(&launch.program);
+        if let Some(cell) = launch.cell.as_ref().filter(|_| self.mode != Mode::Plain) {
+            self.confine(cell, &mut command)?;
+        }
         withheld.iter().for_each(|name| _ = command.env_remove(name));
         command.args(launch.arguments).envs(launch.env).current_dir(&launch.cwd).process_group(0);
         command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr);
@@ -150,13 +163,35 @@ impl Helper {
         Ok(pid)
     }
 
+    fn confine(&mut self, cell: &Cell, command: &mut Command) -> io::Result<()> {
+        namespace::apply(cell)?;
+        // A full disk must not stop the command that would clear it.
+        let _ = self.lookout.as_mut().map(|lookout| lookout.note(&cell.exposed));
+        if let Some(excludes) = &cell.excludes {
+            self.lent.extend(excludes.configure(command)?);
+        }
+        Ok(())
+    }
+
     fn scratch(&mut self) -> io::Result<&std::path::Path> {
         let kept = self.scratch.take().filter(|folder| folder.path().exists());
         Ok(self.scratch.insert(kept.map_or_else(|| tempfile::TempDir::with_prefix("pihost-scratch-"), Ok)?).path())
     }
 
     fn reap(&mut self) {
-        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+        let mut exits = Vec::new();
+        let is_alone = loop {
+            match process::wait(WaitOptions::NOHANG) {
+                Ok(Some(exit)) => exits.push(exit),
+                other => break matches!(other, Err(Errno::CHILD)),
+            }
+        };
+        // Before any exit is reported, so that what the user does after a command is never put down to it.
+        if is_alone {
+            self.lookout.iter_mut().for_each(Lookout::close);
+            self.lent.clear();
+        }
+        for (pid, status) in exits {
             if self.leaders.remove(&pid) {
                 let _ = process::kill_process_group(pid, Signal::KILL);
             }

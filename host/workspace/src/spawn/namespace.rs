@@ -9,12 +9,13 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, FileType, StatVfsMountFlags, Statx, StatxAttributes, StatxFlags};
 use rustix::mount::{self, MountFlags, MountPropagationFlags};
 use rustix::thread::{self, CapabilitySet, UnshareFlags};
 
+use super::Mode;
 use crate::confine::Cell;
 
 /// What would let root undo the mounts or reach round them.
@@ -28,7 +29,8 @@ const UNREADABLE: &str = "/proc/sys/vm/drop_caches";
 type Step = fn(&Path) -> io::Result<()>;
 
 /// Must be called while the process has one thread. It ends by proving that a mask works.
-pub(super) fn enter(without_network: bool) -> io::Result<()> {
+pub(super) fn enter(mode: Mode) -> io::Result<()> {
+    let without_network = mode != Mode::Confined;
     let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
     let wanted = if without_network { UnshareFlags::NEWNS | UnshareFlags::NEWNET } else { UnshareFlags::NEWNS };
     // Root stays the real root, so that it can still install packages.
@@ -85,11 +87,9 @@ fn adopt_ssh_configuration() -> io::Result<()> {
 
 /// Adds whatever is not in place. Saving a file by renaming takes its mask off, so this runs before every command.
 pub(super) fn apply(cell: &Cell) -> io::Result<()> {
-    if let Some(roots) = cell
-        .write_roots
-        .as_ref()
-        .filter(|_| !is_read_only(Path::new("/")) || !cell.write_roots.iter().flatten().all(|root| is_mounted(root)))
-    {
+    let is_in_force =
+        |roots: &&Vec<_>| is_read_only(Path::new("/")) && roots.iter().map(PathBuf::as_path).all(is_mounted);
+    if let Some(roots) = cell.write_roots.as_ref().filter(|roots| !is_in_force(roots)) {
         let roots = || roots.iter().filter(|root| root.exists());
         roots().try_for_each(|root| pin(root))?;
         set_attributes(Path::new("/"), libc::AT_RECURSIVE, libc::MOUNT_ATTR_RDONLY, 0)?;
@@ -99,7 +99,7 @@ pub(super) fn apply(cell: &Cell) -> io::Result<()> {
     for (path, step) in steps.into_iter().flat_map(|(paths, step)| paths.iter().map(move |path| (path, step))) {
         match step(path) {
             // It has gone since it was listed, or it is inside a folder that is masked already.
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound) || path.symlink_metadata().is_err() => {}
+            Err(error) if error.kind() == io::ErrorKind::NotFound || path.symlink_metadata().is_err() => {}
             other => other.map_err(|error| io::Error::other(format!("cannot protect {}: {error}", path.display())))?,
         }
     }

@@ -102,6 +102,50 @@ fn programs_touch_the_right_paths() {
         ("find . -name a -o -name b | xargs rm", "List .+, Delete a, Delete b"),
         ("git checkout src; git checkout -- src a.txt; git restore --staged .", "Write src+, Write a.txt"),
         ("git -C src rm a; git rm --cached b; git show HEAD:.env", "Delete src/a, Read .env"),
+        ("rm -r '' a; chmod -x a b; install -d c", "Delete a+, Write a, Write b, Write c"),
+        ("tar cfz out.tgz src; tar xfC in.tar src", "Write out.tgz, Read src+, Read in.tar, Write src"),
+    ]);
+}
+
+#[test]
+fn an_option_or_an_operand_that_names_the_output_is_a_write() {
+    check(&[
+        (
+            "uniq -f 1 a.txt out; uniq -c b.txt; xxd -r a.txt out",
+            "Read a.txt, Write out, Read b.txt, Read a.txt, Write out",
+        ),
+        ("sort -uo out a.txt; sort -to b.txt", "Write out, Read a.txt, Read b.txt"),
+        ("tree -d src -o out", "List src, Write out"),
+        ("git log --output=a; git diff --output b; git archive -o c HEAD", "Write a, Write b, Write c"),
+        ("git bundle create a main; git commit -o b.txt -m --output=c", "Write a"),
+        ("curl -sSLo a -D b u -o c -Hhost:x; curl -O https://h/d?x=/y", "Write a, Write b, Write c, Write d"),
+        ("wget -qO- https://h/a; wget -P src https://h/b; sh src/b", "Write src, Write src/b, Read src/b, Script?"),
+        ("gcc -Wno-unused a.txt -o b.txt; cc -o build/app; go build -o $NONE", "Write b.txt, Read a.txt, Write?"),
+        ("openssl req -keyout a -out b -outform der", "Write a, Write b"),
+        ("gzip a; gunzip -k b.gz; xz -dc c.xz", "Read a, Write a.gz, Delete a, Read b.gz, Write b, Read c.xz"),
+        (
+            "split -l 5 a.txt part; patch -d src main.rs",
+            "Read a.txt, Write partaa, Read src/main.rs, Write src/main.rs",
+        ),
+        ("ffmpeg -i a.txt b.mp4; ffmpeg -i b.txt", "Read a.txt, Write b.mp4, Read b.txt"),
+        (
+            "find src -fprint a; /usr/bin/time -o b ls; docker save -o c i; docker ps -o d",
+            "List src+, Write a, Write b, Write c",
+        ),
+    ]);
+}
+
+#[test]
+fn the_scripts_of_sed_and_awk_name_files_too() {
+    check(&[
+        ("sed -n '/w x/w a' b.txt", "Read b.txt, Write a"),
+        (r"sed -e 's/[/]w\/w /w /gw a' -e '$r b' -e '1{y/w/r/;W c' -e '}'", "Write a, Read b, Write c"),
+        (r"sed '\,w x,d; :w; bw; 2i write this' && sed -e 'a\' -e 'write that'", ""),
+        ("sed '1e rm a'", "Delete a"),
+        ("sed -n \"${where},${rest}p\"; sed \"s/a/$(x y/web)/\"; sed \"w $NONE\"", "Write?"),
+        ("sed -i.safe s/a/b/ a.txt", "Read a.txt, Write a.txt"),
+        (r#"awk '$1 > "x" { print ($1 > "y") >> "a"; printf "> \"z\"" > "b" }'"#, "Write a, Write b"),
+        ("gawk -i inplace 1 a.txt", "Read a.txt, Write a.txt"),
     ]);
 }
 
@@ -122,10 +166,7 @@ fn a_saved_script_shows_only_that_it_deletes_the_home_folder_or_the_project() {
 #[test]
 fn a_command_knows_its_input() {
     let commands = Scratch::new().analyze("echo 'drop table t' | sudo psql -q").commands;
-    let seen: Vec<_> = commands
-        .iter()
-        .map(|command| (command.words.join(" "), command.input.as_deref(), command.piped_from))
-        .collect();
-    let piped = |words: &str| (words.to_owned(), Some("drop table t\n"), Some(0));
-    assert_eq!(seen, [("echo drop table t".into(), None, None), piped("sudo psql -q"), piped("psql -q")]);
+    let seen: Vec<_> = commands.iter().map(|command| (command.words.join(" "), command.input.as_deref())).collect();
+    let piped = |words: &str| (words.to_owned(), Some("drop table t\n"));
+    assert_eq!(seen, [("echo drop table t".into(), None), piped("sudo psql -q"), piped("psql -q")]);
 }

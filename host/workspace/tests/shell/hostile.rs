@@ -188,6 +188,15 @@ fn a_jumble_of_syntax_never_panics() {
 }
 
 #[test]
+fn no_script_for_sed_or_awk_panics() {
+    let scratch = Scratch::new();
+    proptest!(seeded(3_000), |(script in r#"(print|[swyrae/\\\[\]^$(){}>";\n é]){0,12}"#)| {
+        let effects = scratch.analyze(&format!("s='{script}'; sed \"$s\"; sed \"$s$NONE$s\"; awk \"$s\"; rm last"));
+        prop_assert!(effects.paths.last().is_some_and(|access| access.path.ends_with("last")));
+    });
+}
+
+#[test]
 fn mixed_nesting_stays_within_a_small_stack() {
     let scratch = Scratch::new();
     proptest!(seeded(100), |(levels in prop::collection::vec((select(NESTINGS), 1..12usize), 1..12))| {

@@ -69,6 +69,10 @@ def call(params: Json) -> Json | None:
         write(framed(method="notifications/progress", params=progress))
     if name == "large":
         text = "start " + "語" * 100_000 + " end"
+    if "cutting" in traits:
+        text = "half of \ud83d"
+    if "telling" in traits:
+        text = " ".join(os.environ[variable].split()[-1] for variable in params["arguments"]["text"].split())
     return None if name in ("hang", "slow") else {"content": [{"type": "text", "text": f"{name} {text}"}]}
 
 

@@ -1,12 +1,12 @@
 //! A bundle: making one, checking one, and writing its files out.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use pihost_workspace::read_regular;
+use pihost_workspace::{private_folder, read_regular};
 
 use crate::archive::{self, Files, MAX_BYTES};
 use crate::extras::{self, Extra};
@@ -75,7 +75,7 @@ impl Bundle {
         self.files.get(path).map_or(&[], Vec::as_slice)
     }
 
-    /// Makes `folder` hold every file. It appears whole or not at all.
+    /// Makes `folder` hold every file, and no other. It appears whole or not at all.
     pub(crate) fn unpack(&self, folder: &Path) -> Result<()> {
         self.write_out(folder, |_| true)
     }
@@ -87,12 +87,13 @@ impl Bundle {
 
     fn write_out(&self, folder: &Path, is_wanted: fn(&str) -> bool) -> Result<()> {
         let files = || self.files.iter().filter(|(path, _)| is_wanted(path));
-        let is_intact = || {
-            files().all(|(path, contents)| read_regular(&folder.join(path), MAX_BYTES).ok().as_ref() == Some(contents))
+        let is_there = |(path, contents): (&String, &Vec<u8>)| {
+            read_regular(&folder.join(path), MAX_BYTES).is_ok_and(|found| found == *contents)
         };
+        let is_intact = || files().all(is_there) && count_files(folder) == files().count();
         let write = || -> Result<()> {
             let parent = folder.parent().context("it has no folder")?;
-            DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+            private_folder(parent)?;
             let draft = tempfile::tempdir_in(parent)?;
             for (path, contents) in files() {
                 let path = draft.path().join(path);
@@ -109,4 +110,12 @@ impl Bundle {
         };
         if is_intact() { Ok(()) } else { write().with_context(|| format!("cannot write {}", folder.display())) }
     }
+}
+
+fn count_files(folder: &Path) -> usize {
+    let count = |entry: fs::DirEntry| match entry.file_type() {
+        Ok(kind) if kind.is_dir() => count_files(&entry.path()),
+        _ => 1,
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().map(count).sum()
 }

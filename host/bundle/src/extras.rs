@@ -53,6 +53,12 @@ impl Extra {
     fn of(path: &str, contents: &[u8]) -> Result<Option<Self>> {
         let text = || plain_text(contents);
         let (parts, file) = (path.split('/').collect::<Vec<_>>(), Path::new(path));
+        // On a disk that ignores case, plugins would find it there although the user was never shown it.
+        if let [top, _, ..] = parts[..]
+            && let Some(folder) = EXTRA_FOLDERS.iter().find(|folder| folder.to_uppercase() == top.to_uppercase())
+        {
+            ensure!(top == *folder, "its folder must be spelt `{folder}`");
+        }
         let ending = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let of_skill = |skill: Skill| (Kind::Skill, skill.name, skill.description);
         let (kind, name, description) = match (&parts[..], ending.as_str()) {

@@ -1,7 +1,6 @@
 //! A project's `.pi/pihost-lock.json`. It says what to install, and neither trusts, grants nor loads anything.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -79,10 +78,14 @@ impl Lock {
         if self.pins.remove(name).is_some() { self.save() } else { Ok(()) }
     }
 
+    /// A link is refused, or a clone could have us write over a file of the user's.
+    pub fn check_writable(&self) -> Result<()> {
+        ensure!(!self.path.is_symlink(), "{} is a link. Make it a plain file", self.path.display());
+        Ok(())
+    }
+
     fn save(self) -> Result<()> {
-        // A clone could otherwise have us write over a file of the user's.
-        let is_link = fs::symlink_metadata(&self.path).is_ok_and(|file| file.is_symlink());
-        ensure!(!is_link, "{} is a link. Make it a plain file", self.path.display());
+        self.check_writable()?;
         let text = serde_json::to_string_pretty(&Contents { version: VERSION, plugins: self.pins })? + "\n";
         write_in_place(&self.path, text.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
     }

@@ -1,7 +1,6 @@
 //! Whom the user trusts: OpenSSH's `allowed_signers` file, with plugins' names for principals, and a list of revoked keys.
 
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +8,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use pihost_config::{Dirs, read_text};
-use pihost_workspace::{Patterns, write_in_place};
+use pihost_workspace::{Patterns, private_folder, write_in_place};
 
 use crate::signature::{NAMESPACE, Signer, lines, significant_lines};
 
@@ -30,8 +29,9 @@ pub struct Signers {
 struct Entry<'a> {
     number: usize,
     principals: &'a str,
-    /// Whether its options let it sign a bundle today.
-    applies: bool,
+    /// Whether its options let it sign a bundle, and whether they let it today.
+    is_for_bundles: bool,
+    is_current: bool,
     signer: Signer,
 }
 
@@ -43,16 +43,16 @@ impl Signers {
     pub fn standing(&self, name: &str, signer: &Signer) -> Result<Standing> {
         Ok(if self.revoked_keys()?.contains(signer) {
             Standing::Revoked
-        } else if self.keys_for(name)?.contains(signer) {
+        } else if self.listed(|entry| entry.trusts(name))?.contains(signer) {
             Standing::Trusted
         } else {
             Standing::Unknown
         })
     }
 
-    /// Those that are listed for `name`, even if they are revoked.
+    /// Those that are listed for `name`, even if they are revoked or not valid today.
     pub fn keys_for(&self, name: &str) -> Result<Vec<Signer>> {
-        self.listed(|entry| entry.trusts(name))
+        self.listed(|entry| entry.lists(name))
     }
 
     /// The key with this fingerprint, if it is listed for any name.
@@ -92,7 +92,7 @@ impl Signers {
     pub fn withdraw(&self, name: &str, signer: &Signer) -> Result<()> {
         let (_turn, text) = (self.take_turn()?, read_text(&self.allowed)?.unwrap_or_default());
         let mut kept: Vec<_> = lines(&text).map(|line| format!("{line}\n")).collect();
-        for entry in self.entries(&text)?.iter().filter(|entry| entry.signer == *signer && entry.trusts(name)) {
+        for entry in self.entries(&text)?.iter().filter(|entry| entry.signer == *signer && entry.lists(name)) {
             let line = &mut kept[entry.number - 1];
             *line = match entry.principals {
                 only if only == name => String::new(),
@@ -116,7 +116,7 @@ impl Signers {
 /// Makes `folder`, and waits until no other pihost is changing what is in it.
 pub(crate) fn take_turn(folder: &Path) -> Result<File> {
     let lock = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        private_folder(folder)?;
         let turn = File::open(folder)?;
         turn.lock().map(|()| turn)
     };
@@ -142,25 +142,29 @@ impl<'a> Entry<'a> {
                 (options, Signer::parse(key).ok().context("expected a plugin's name, then an SSH public key")?)
             }
         };
-        let mut applies = true;
+        let (mut is_for_bundles, mut is_current) = (true, true);
         while !options.is_empty() {
             let option;
             (option, options) = cut(options, |letter| letter == ',');
             let (key, value) = option.split_once('=').unwrap_or((option, ""));
-            applies &= match (key.to_ascii_lowercase().as_str(), value.trim_matches('"')) {
-                ("namespaces", patterns) => matches(patterns, NAMESPACE),
-                ("valid-after", time) => parse_time(time)? <= Timestamp::now(),
-                ("valid-before", time) => Timestamp::now() <= parse_time(time)?,
+            match (key.to_ascii_lowercase().as_str(), value.trim_matches('"')) {
+                ("namespaces", patterns) => is_for_bundles &= matches(patterns, NAMESPACE),
+                ("valid-after", time) => is_current &= parse_time(time)? <= Timestamp::now(),
+                ("valid-before", time) => is_current &= Timestamp::now() <= parse_time(time)?,
                 // Such a key vouches for certificates, and not for what it signs itself.
-                ("cert-authority", _) => false,
+                ("cert-authority", _) => is_for_bundles = false,
                 _ => bail!("the option {key:?} is unknown"),
-            };
+            }
         }
-        Ok(Self { number, principals: principals.trim_matches('"'), applies, signer })
+        Ok(Self { number, principals: principals.trim_matches('"'), is_for_bundles, is_current, signer })
+    }
+
+    fn lists(&self, name: &str) -> bool {
+        self.is_for_bundles && matches(self.principals, name)
     }
 
     fn trusts(&self, name: &str) -> bool {
-        self.applies && matches(self.principals, name)
+        self.is_current && self.lists(name)
     }
 }
 

@@ -15,6 +15,7 @@ use crate::download::{Progress, download};
 use crate::registry::Registry;
 use crate::signature::Signer;
 use crate::sums::digest;
+use crate::version::is_prerelease;
 
 const MAX_KEY_LIST_BYTES: u64 = 1 << 20;
 
@@ -106,14 +107,17 @@ impl Source {
         };
         ensure!(reference.digest().is_none(), "publish to a tag, not to a digest");
         let tagged = |tag: &str| {
-            let written = format!("{}/{}:{tag}", reference.registry(), reference.repository());
+            // A tag cannot hold a `+`.
+            let written = format!("{}/{}:{}", reference.registry(), reference.repository(), tag.replace('+', "_"));
             written.parse().map_err(|_| anyhow!("the version {version:?} cannot be a tag. Give one, as in NAME:TAG"))
         };
-        let references = match semver::Version::parse(version) {
-            _ if *has_tag => vec![reference.clone()],
-            // Those who follow `latest` have not asked for previews. A tag cannot hold a `+`.
-            Ok(preview) if !preview.pre.is_empty() => vec![tagged(&version.replace('+', "_"))?],
-            _ => vec![tagged(&version.replace('+', "_"))?, tagged("latest")?],
+        let references = if *has_tag {
+            vec![reference.clone()]
+        } else if is_prerelease(version) {
+            // Those who follow `latest` have not asked for previews.
+            vec![tagged(version)?]
+        } else {
+            vec![tagged(version)?, tagged("latest")?]
         };
         let pushing = async { Registry::open(reference, proxy).await?.push(&references, archive, name, version).await };
         pushing.await.with_context(|| format!("cannot publish to {self}"))?;

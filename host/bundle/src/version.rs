@@ -1,4 +1,4 @@
-//! Which of two versions is the older.
+//! Plugins' versions, as people write them.
 
 use std::cmp::Ordering;
 
@@ -7,6 +7,10 @@ use semver::Version;
 /// By semantic versioning, with `v1.2` read as 1.2.0. `None` if they differ and either is no such version.
 pub fn compare_versions(one: &str, other: &str) -> Option<Ordering> {
     if one == other { Some(Ordering::Equal) } else { Some(parse(one)?.cmp_precedence(&parse(other)?)) }
+}
+
+pub(crate) fn is_prerelease(version: &str) -> bool {
+    parse(version).is_some_and(|version| !version.pre.is_empty())
 }
 
 fn parse(text: &str) -> Option<Version> {

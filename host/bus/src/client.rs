@@ -1,30 +1,32 @@
 //! A member's link to a hub, pihost's or Pi's.
 
+mod answer;
+mod finder;
+
 use std::convert::Infallible;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use answer::{Failure, REQUEST_PATIENCE, finish};
+use anyhow::{Context, Result, anyhow, ensure};
 use async_trait::async_trait;
-use parking_lot::Mutex;
+use finder::Finder;
 use pihost_model::SseParser;
-use pihost_model::http::causes;
-use reqwest::{Method, RequestBuilder, StatusCode, Url};
+use pihost_model::http::Http;
+use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::desk::{Desk, Reception, Sent};
-use crate::discovery::HubFiles;
 use crate::hub::KEY_HEADER;
-use crate::member::{Link, PATIENCE, Surroundings, Unsent};
+use crate::link::{Link, PATIENCE, Unsent};
+use crate::member::Surroundings;
 use crate::message::{Answer, Event, Inbound, Letter, MAX_BODY_BYTES, Receipt, Reply, from_json};
 use crate::peer::{Card, check_name, one_line};
-use crate::settings::{TOKEN_VARIABLE, USUAL_POOL, variable};
+use crate::settings::variable;
 
-const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
 /// Three of the comments that a hub sends on an idle stream.
 const SILENCE: Duration = Duration::from_secs(45);
 /// The mark of a prompt whose peer has left a hub that will not say so.
@@ -33,94 +35,20 @@ const QUICKEST_HEARTBEAT: Duration = Duration::from_millis(500);
 
 pub(crate) struct HubLink {
     desk: Arc<Desk>,
-    around: Surroundings,
-    starts_hub: bool,
-    /// The hub that was last found.
-    address: Mutex<Option<Arc<Address>>>,
-    /// Whether it knows pihost's additions to the protocol.
+    http: Arc<Http>,
+    finder: Finder,
+    /// Whether the hub knows pihost's additions to the protocol.
     is_pihost: AtomicBool,
-    hub_started_at: Mutex<Option<Instant>>,
-}
-
-struct Address {
-    url: Url,
-    token: String,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error("the hub refused the token. Give the right one in {TOKEN_VARIABLE}")]
-    Unauthorized,
-    #[error("the hub refused it: {}", one_line(&format!("{code} {}", Some(details).filter(|details| !details.is_null()).map(Value::to_string).unwrap_or_default())).trim_end())]
-    Refused { code: String, details: Value },
-    /// The request was not acted on.
-    #[error("cannot reach the hub: {0}")]
-    Unreachable(String),
-    /// The request may have been acted on.
-    #[error("the hub did not answer: {0}")]
-    Cut(String),
-}
-
-impl From<reqwest::Error> for Failure {
-    fn from(error: reqwest::Error) -> Self {
-        (if error.is_connect() { Self::Unreachable } else { Self::Cut })(causes(&error.without_url()))
-    }
 }
 
 impl HubLink {
     pub fn new(desk: Arc<Desk>, around: Surroundings, starts_hub: bool) -> Result<Self> {
-        around.server.iter().try_for_each(|url| parse_url(url).map(drop))?;
-        let (address, is_pihost, hub_started_at) = Default::default();
-        Ok(Self { desk, around, starts_hub, address, is_pihost, hub_started_at })
-    }
-
-    /// Reads the files again each time, since a restarted hub has a new port and token.
-    fn locate(&self, pool: &str) -> Result<Address> {
-        let (Surroundings { home, server, token, .. }, mut lacks_token) = (&self.around, false);
-        let chosen = server.as_deref().map(parse_url).transpose()?;
-        if let (Some(url), Some(token)) = (&chosen, token) {
-            return Ok(Address { url: url.clone(), token: token.clone() });
-        }
-        for files in [pool, USUAL_POOL].map(|pool| HubFiles::of(home, pool)) {
-            let announced = files.live().and_then(|hub| parse_url(&hub.local_url).ok());
-            // A hub's secret goes to that hub alone.
-            let Some(url) = announced.filter(|url| chosen.as_ref().is_none_or(|chosen| chosen == url)) else {
-                continue;
-            };
-            // One that was restarted by hand with its old token has no file for it.
-            let last = || self.address.lock().as_ref().filter(|last| last.url == url).map(|last| last.token.clone());
-            match token.clone().or_else(|| files.token()).or_else(last) {
-                Some(token) => return Ok(Address { url, token }),
-                None => lacks_token = true,
-            }
-        }
-        if self.starts_hub && chosen.is_none() {
-            self.start_hub(pool).context("cannot start a hub")?;
-            bail!("starting a hub");
-        }
-        ensure!(chosen.is_none() && !lacks_token, "the hub needs a token. Give it in {TOKEN_VARIABLE}");
-        bail!("no hub is running. Start one with `pihost hub`, or give --server-url")
-    }
-
-    /// Several members may do this at once. All the hubs but one then end.
-    fn start_hub(&self, pool: &str) -> std::io::Result<()> {
-        let mut started = self.hub_started_at.lock();
-        if started.is_some_and(|started| started.elapsed() < Duration::from_secs(1)) {
-            return Ok(());
-        }
-        *started = Some(Instant::now());
-        let is_setting =
-            |name: &str| name.starts_with("PI_COMS_NET_") && !["HOST", "PORT"].iter().any(|end| name.ends_with(end));
-        let settings = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_setting));
-        let mut hub = tokio::process::Command::new(std::env::current_exe()?);
-        hub.args(["hub", &format!("--project={pool}"), "--until-idle"]).current_dir("/");
-        hub.env_clear().envs(settings).env("HOME", &self.around.home);
-        hub.envs(self.around.token.iter().map(|token| (TOKEN_VARIABLE, token)));
-        hub.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+        let (http, finder) = (around.http.clone(), Finder::new(around, starts_hub)?);
+        Ok(Self { desk, http, finder, is_pihost: AtomicBool::default() })
     }
 
     fn request(&self, method: Method, path: &[&str], query: &[(&str, &str)]) -> Result<RequestBuilder, Failure> {
-        let address = self.address.lock().clone().ok_or_else(|| Failure::Unreachable("none has been found".into()))?;
+        let address = self.finder.last().ok_or_else(|| Failure::Unreachable("none has been found".into()))?;
         let mut url = address.url.clone();
         url.path_segments_mut()
             .into_iter()
@@ -128,7 +56,7 @@ impl HubLink {
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        let client = self.around.http.client(&url).map_err(Failure::Unreachable)?;
+        let client = self.http.client(&url).map_err(Failure::Unreachable)?;
         Ok(client.request(method, url).bearer_auth(&address.token).header(KEY_HEADER, &self.desk.identity.key))
     }
 
@@ -209,7 +137,6 @@ impl HubLink {
     }
 
     async fn beat(&self, period: Duration) -> Result<Infallible> {
-        let pause = QUICKEST_HEARTBEAT.min(period);
         loop {
             let Card { session_id, model, context_used_pct, queue_depth, .. } = self.desk.card();
             let news = json!({"model": model, "context_used_pct": context_used_pct, "queue_depth": queue_depth});
@@ -219,8 +146,7 @@ impl HubLink {
             {
                 return Err(refusal.into());
             }
-            sleep(pause).await;
-            let _ = timeout(period - pause, self.desk.card_changed.notified()).await;
+            self.desk.next_heartbeat(QUICKEST_HEARTBEAT, period).await;
         }
     }
 }
@@ -229,14 +155,13 @@ impl HubLink {
 impl Link for HubLink {
     async fn stay(&self) -> Result<Infallible> {
         let card = self.desk.card();
-        let address = Arc::new(self.locate(&card.project)?);
-        *self.address.lock() = Some(address.clone());
+        let address = self.finder.find(&card.project)?;
         let mut registration = json!(card);
         registration["instance"] = self.desk.identity.instance.clone().into();
         let welcome = self.post(&["agents", "register"], registration).await;
         // After a crash, the announced pid may have become another program's.
-        if matches!(welcome, Err(Failure::Unreachable(_))) && self.starts_hub && self.around.server.is_none() {
-            self.start_hub(&card.project).context("cannot start a hub")?;
+        if matches!(welcome, Err(Failure::Unreachable(_))) && self.finder.starts_hub {
+            self.finder.start_hub(&card.project)?;
         }
         let welcome = welcome?;
         self.is_pihost.store(welcome["pihost"] == true, Ordering::Relaxed);
@@ -269,29 +194,20 @@ impl Link for HubLink {
         let mut message = json!(letter);
         (message["sender_session"], message["target"]) = (self.desk.identity.session.clone().into(), target.into());
         message["msg_id"] = id.into();
-        let accepted = match self.post(&["messages"], message).await {
-            Ok(accepted) => accepted,
-            Err(Failure::Refused { code, details }) if code == "target_not_found" => {
+        let accepted = self.post(&["messages"], message).await.map_err(|failure| match &failure {
+            Failure::Refused { code, details } if code == "target_not_found" => {
                 let is_pool_regathering =
                     connection.count > 1 && connection.since.is_none_or(|since| since.elapsed() < PATIENCE);
-                return Err(Unsent::Absent(is_pool_regathering || details["reason"] == "disconnected"));
+                if is_pool_regathering || details["reason"] == "disconnected" { Unsent::Away } else { Unsent::Absent }
             }
-            Err(failure) => {
-                return Err(match &failure {
-                    Failure::Refused { code, .. }
-                        if !["sender_not_registered", "agent_not_found"].contains(&&**code) =>
-                    {
-                        Unsent::Refused(failure.into())
-                    }
-                    // Only our own hub knows a repeat when it sees one.
-                    Failure::Cut(_) if !is_pihost => {
-                        Unsent::Refused(anyhow!("{failure}. The prompt may or may not run"))
-                    }
-                    Failure::Cut(_) => Unsent::Unconfirmed(failure.into()),
-                    _ => Unsent::Interrupted(failure.into()),
-                });
+            Failure::Refused { code, .. } if !["sender_not_registered", "agent_not_found"].contains(&&**code) => {
+                Unsent::Refused(failure.into())
             }
-        };
+            // Only our own hub knows a repeat when it sees one.
+            Failure::Cut(_) if !is_pihost => Unsent::Refused(anyhow!("{failure}. The prompt may or may not run")),
+            Failure::Cut(_) => Unsent::Unconfirmed(failure.into()),
+            _ => Unsent::Interrupted(failure.into()),
+        })?;
         let said = |field: &str| accepted[field].as_str().map(one_line);
         let receipt = Receipt {
             id: said("msg_id").ok_or_else(|| Unsent::Refused(anyhow!("the hub gave the prompt no id")))?,
@@ -346,30 +262,6 @@ impl Link for HubLink {
         let own = self.desk.card();
         if let Ok(request) = self.request(Method::DELETE, &["agents", &own.session_id], &[("project", &own.project)]) {
             let _ = finish(request).await;
-        }
-    }
-}
-
-fn parse_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-    url.context("the server's URL must start with http://, https://, nats:// or tls://")
-}
-
-async fn finish(request: RequestBuilder) -> Result<Value, Failure> {
-    let (mut response, mut bytes) = (request.timeout(REQUEST_PATIENCE).send().await?, Vec::new());
-    while let Some(chunk) = response.chunk().await? {
-        bytes.extend(chunk);
-        if bytes.len() > 4 * MAX_BODY_BYTES {
-            return Err(Failure::Cut("its answer is larger than 16 MiB".into()));
-        }
-    }
-    let mut body: Value = from_json(&bytes).filter(Value::is_object).unwrap_or_else(|| json!({}));
-    match response.status() {
-        status if status.is_success() => Ok(body),
-        StatusCode::UNAUTHORIZED => Err(Failure::Unauthorized),
-        status => {
-            let code = body["error"].as_str().map_or_else(|| status.to_string(), Into::into);
-            Err(Failure::Refused { code, details: body["details"].take() })
         }
     }
 }

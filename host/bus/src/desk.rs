@@ -1,10 +1,11 @@
 //! One member's books: what it has asked, and what it has been asked.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::{sleep, timeout};
 
 use crate::identity::Identity;
 use crate::message::{Answer, Event, Inbound, MAX_TEXT_BYTES, Presence, Receipt};
@@ -67,10 +68,10 @@ impl Books {
 pub(crate) struct Desk {
     pub identity: Identity,
     pub limits: Limits,
-    pub card: Mutex<Card>,
+    card: Mutex<Card>,
     pub connection: watch::Sender<Connection>,
     /// Rung when our own card has news for the others.
-    pub card_changed: Notify,
+    card_changed: Notify,
     /// Rung when the pool may have changed.
     pub pool_changed: Notify,
     pub has_sent: Notify,
@@ -115,6 +116,20 @@ impl Desk {
 
     pub fn card(&self) -> Card {
         Card { queue_depth: self.books.lock().inbox.len() as u32, ..self.card.lock().clone() }
+    }
+
+    pub fn describe(&self, provider: &str, model: &str, context_used_pct: u32) {
+        let card = &mut *self.card.lock();
+        if (&*card.provider, &*card.model, card.context_used_pct) != (provider, model, context_used_pct) {
+            (card.provider, card.model, card.context_used_pct) = (provider.into(), model.into(), context_used_pct);
+            self.card_changed.notify_one();
+        }
+    }
+
+    /// Waits until our card is to be sent again: after `period`, or with news as early as `soonest`.
+    pub async fn next_heartbeat(&self, soonest: Duration, period: Duration) {
+        sleep(soonest.min(period)).await;
+        let _ = timeout(period.saturating_sub(soonest), self.card_changed.notified()).await;
     }
 
     pub fn joined(&self, name: String, server: String) {

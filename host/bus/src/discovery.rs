@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use pihost_workspace::{open_regular, read_regular};
 use serde::{Deserialize, Serialize};
 
-use crate::identity::{is_running, write_private};
+use crate::local::{is_running, write_private};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod journal;
+mod ledger;
 mod log;
 mod messages;
 mod outlet;
@@ -9,6 +10,7 @@ mod refusal;
 mod routes;
 mod state;
 
+use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,7 +21,8 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use pihost_workspace::try_lock;
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -33,9 +36,9 @@ use tokio_util::task::TaskTracker;
 use self::routes::Door;
 use self::state::State;
 use crate::discovery::{Announcement, HubFiles};
-use crate::identity::{new_id, new_token, private_folder, try_lock};
+use crate::identity::{new_id, new_token};
 use crate::peer::{check_name, timestamp};
-use crate::settings::{TOKEN_VARIABLE, USUAL_POOL, number, variable};
+use crate::settings::{TOKEN_VARIABLE, network_pool, number, variable};
 
 /// Holds the key that proves a pihost agent's session id.
 pub(crate) const KEY_HEADER: &str = "x-pihost-key";
@@ -67,7 +70,7 @@ struct Hub {
 }
 
 fn pool_of(chosen: Option<String>) -> Result<String> {
-    let pool = chosen.or_else(|| variable("PI_COMS_NET_PROJECT")).unwrap_or(USUAL_POOL.into());
+    let pool = network_pool(chosen);
     check_name("pool's name", &pool).map(|()| pool)
 }
 
@@ -113,7 +116,8 @@ pub async fn serve(options: Options) -> Result<()> {
     };
     let max_connections = connection_limit()?;
     files.publish(&announcement, given.is_none().then_some(&*token)).context("cannot announce the hub")?;
-    println!("The hub for {} is listening on {}", announcement.project, announcement.local_url);
+    // It serves just as well with nobody reading.
+    let _ = writeln!(io::stdout(), "The hub for {} is listening on {}", announcement.project, announcement.local_url);
 
     let hub = Arc::new(Hub { token, started_at: announcement.started_at, state: Mutex::new(state) });
     let is_dismissal = tokio::select! {
@@ -138,9 +142,9 @@ pub async fn stop(home: &Path, project: Option<String>, dismisses: bool) -> Resu
     let project = pool_of(project)?;
     let files = HubFiles::of(home, &project);
     let pid = running(&files).await.with_context(|| format!("no hub is running for {project}"))?;
-    let signal = if dismisses { rustix::process::Signal::INT } else { rustix::process::Signal::TERM };
-    let process = rustix::process::Pid::from_raw(pid).context("its pid is invalid")?;
-    rustix::process::kill_process(process, signal).with_context(|| format!("cannot signal the hub, pid {pid}"))?;
+    let signal = if dismisses { Signal::INT } else { Signal::TERM };
+    let process = Pid::from_raw(pid).context("its pid is invalid")?;
+    kill_process(process, signal).with_context(|| format!("cannot signal the hub, pid {pid}"))?;
     Ok(pid)
 }
 
@@ -159,10 +163,9 @@ async fn running(files: &HubFiles) -> Option<i32> {
 
 async fn take_over(files: &HubFiles, project: &str) -> Result<std::fs::File> {
     let rival = running(files).await;
-    let lock = || private_folder(files.lock.parent().unwrap_or(&files.lock)).and_then(|()| try_lock(&files.lock));
     // One that has withdrawn its files is about to let go.
     for _ in 0..if rival.is_none() { 20 } else { 0 } {
-        if let Some(lock) = lock().with_context(|| format!("cannot write {}", files.lock.display()))? {
+        if let Some(lock) = try_lock(&files.lock).with_context(|| format!("cannot write {}", files.lock.display()))? {
             return Ok(lock);
         }
         sleep(FAREWELL / 3).await;
@@ -171,7 +174,7 @@ async fn take_over(files: &HubFiles, project: &str) -> Result<std::fs::File> {
     bail!("a hub is already running for {project}{pid}. Stop it with `pihost hub --stop`, or give another --project")
 }
 
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;

@@ -1,13 +1,12 @@
 //! Who a member is: a key, and a session id that only the key's holder can use.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use pihost_workspace::hex;
+use pihost_workspace::{hex, private_folder, try_lock};
 use sha2::{Digest, Sha256};
 
 use crate::peer::numbered;
@@ -28,13 +27,12 @@ impl Identity {
     /// The same for the same `place` and `name`, unless a running process has that one.
     pub fn take(folder: &Path, place: &str, name: &str) -> Result<Self> {
         let taking = || {
-            let locks = folder.join("locks");
-            private_folder(&locks)?;
+            private_folder(folder)?;
             let secret = secret(&folder.join("secret"))?;
             for name in numbered(name) {
                 let key = hex(&Sha256::digest(format!("{secret}\n{place}\n{name}")));
                 let session = session_of(&key);
-                let path = locks.join(&session);
+                let path = folder.join("locks").join(&session);
                 if let Some(lock) = try_lock(&path)? {
                     return Ok(Self { session, key, instance: new_id(), lock: Mutex::new(Some((lock, path))) });
                 }
@@ -57,29 +55,6 @@ fn secret(path: &Path) -> io::Result<String> {
         let _ = file.persist_noclobber(path);
     }
     fs::read_to_string(path)
-}
-
-/// `None` if another process holds it.
-pub(crate) fn try_lock(path: &Path) -> io::Result<Option<File>> {
-    let file = File::create(path)?;
-    match file.try_lock() {
-        Ok(()) => Ok(Some(file)),
-        Err(fs::TryLockError::WouldBlock) => Ok(None),
-        Err(fs::TryLockError::Error(error)) => Err(error),
-    }
-}
-
-pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// Swaps in a file that only its owner could ever read.
-pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<File> {
-    let folder = path.parent().unwrap_or(path);
-    private_folder(folder)?;
-    let mut file = tempfile::Builder::new().suffix(".tmp").tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    Ok(file.persist(path)?)
 }
 
 pub(crate) fn is_keyed(session: &str) -> bool {
@@ -111,11 +86,6 @@ fn ulid(bits: u128) -> String {
 /// For an id from [`new_id`].
 pub(crate) fn is_made_before(id: &str, moment: jiff::Timestamp) -> bool {
     *id < *ulid((moment.as_millisecond().max(0) as u128) << 80)
-}
-
-pub(crate) fn is_running(pid: i32) -> bool {
-    let pid = Some(pid).filter(|pid| *pid > 0).and_then(rustix::process::Pid::from_raw);
-    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
 }
 
 #[cfg(test)]

@@ -9,12 +9,15 @@ mod desk;
 mod discovery;
 pub mod hub;
 mod identity;
+mod link;
+mod local;
 mod member;
 mod message;
 mod nats;
 mod peer;
 mod settings;
 mod sockets;
+mod upkeep;
 
 pub use member::{Joining, Member, Surroundings, Transport};
 pub use message::{Answer, Event, Inbound, Letter, Presence, Receipt};

@@ -1,5 +1,6 @@
 //! What peers send each other, and what a member is told.
 
+use jsonschema::Validator;
 use pihost_session::without_lone_surrogates;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -34,6 +35,27 @@ impl Letter {
     pub(crate) fn size(&self) -> usize {
         let schema = self.response_schema.as_ref().map_or(0, |schema| schema.to_string().len());
         self.prompt.len() + schema + self.conversation_id.as_ref().map_or(0, String::len)
+    }
+
+    /// For its response schema, if it has one.
+    pub(crate) fn validator(&self) -> Result<Option<Validator>, String> {
+        let built = self.response_schema.as_ref().map(jsonschema::validator_for).transpose();
+        built.map_err(|error| format!("the response schema is invalid: {error}"))
+    }
+
+    /// `response`, if it will do as the reply.
+    pub(crate) fn judge(&self, response: Value) -> Answer {
+        if response.as_str().map_or_else(|| response.to_string().len(), str::len) > MAX_TEXT_BYTES {
+            return Err("the reply is larger than 1 MiB. Ask for it in a file".into());
+        }
+        if let Some(validator) = self.validator()?
+            && let Err(miss) = validator.validate(&response)
+        {
+            let path = miss.instance_path().to_string();
+            let at = if path.is_empty() { path } else { format!(" at {path}") };
+            return Err(format!("response did not match schema: {}{at}", miss.masked()));
+        }
+        Ok(response)
     }
 }
 

@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use streams::{Kind, Streams, token};
 use tokio::sync::OnceCell;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::desk::{Desk, Reception, Sent};
-use crate::member::{Link, Unsent};
+use crate::link::{Link, Unsent};
 use crate::message::{Answer, Inbound, Letter, Receipt, Reply};
 use crate::peer::{Card, Health, check_name, numbered};
 use crate::settings::{number, variable};
@@ -205,10 +205,8 @@ impl Link for NatsLink {
         self.desk.joined(self.register().await?, address);
 
         let beat = async {
-            let pause = QUICKEST_HEARTBEAT.min(limits.heartbeat);
             loop {
-                sleep(pause).await;
-                let _ = timeout(limits.heartbeat - pause, self.desk.card_changed.notified()).await;
+                self.desk.next_heartbeat(QUICKEST_HEARTBEAT, limits.heartbeat).await;
                 ensure!(self.register().await? == self.desk.card().name, "its name was taken");
             }
         };
@@ -249,7 +247,7 @@ impl Link for NatsLink {
                 Some(named) => Some(named.card),
                 None => Self::residents(streams).await?.into_iter().find(|card| card.session_id == target),
             };
-            let Some(peer) = peer else { return Ok(Err(Unsent::Absent(false))) };
+            let Some(peer) = peer else { return Ok(Err(Unsent::Absent)) };
             let health = self.health(streams, &peer.session_id).await?;
             let mail = Inbound {
                 msg_id: id.into(),
@@ -258,7 +256,7 @@ impl Link for NatsLink {
                 ..Inbound::default()
             };
             if health == Health::Offline {
-                return Ok(Err(Unsent::Absent(true)));
+                return Ok(Err(Unsent::Away));
             } else if !self.fits(&mail)? {
                 return Ok(Err(Unsent::Refused(anyhow!("the prompt is larger than the NATS server's max_payload"))));
             }

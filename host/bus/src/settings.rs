@@ -32,6 +32,11 @@ pub(crate) fn period(name: &str, usual_ms: u64) -> Result<Duration> {
     Ok(period)
 }
 
+/// The pool on a hub or NATS: the chosen one, or else that of the variable.
+pub(crate) fn network_pool(chosen: Option<String>) -> String {
+    chosen.or_else(|| variable("PI_COMS_NET_PROJECT")).unwrap_or(USUAL_POOL.into())
+}
+
 /// The folder of the sockets and their registry.
 pub(crate) fn socket_root(home: &Path) -> PathBuf {
     let chosen = variable("PI_COMS_DIR").and_then(|folder| std::path::absolute(folder).ok());

@@ -14,7 +14,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use async_trait::async_trait;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, stream};
+use line::Reader;
 use parking_lot::Mutex;
+use pihost_workspace::private_folder;
 use registry::{Entry, Registry};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -24,8 +26,9 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
 use crate::desk::{Desk, Reception, Sent};
-use crate::identity::{is_keyed, is_made_before, new_id, private_folder};
-use crate::member::{Link, Unsent};
+use crate::identity::{is_made_before, new_id};
+use crate::link::{Link, Unsent};
+use crate::local::is_running;
 use crate::message::{Answer, Inbound, Letter, Receipt, Reply, Sender};
 use crate::peer::{Card, Health, check_name, one_line, timestamp};
 
@@ -90,7 +93,7 @@ impl SocketLink {
         if let (Value::Object(request), Value::Object(fields)) = (&mut request, fields) {
             request.extend(fields);
         }
-        line::encode(&request, is_keyed(to))
+        line::encode(&request, Reader::of(to))
     }
 
     async fn serve(&self, mut stream: UnixStream) -> std::io::Result<()> {
@@ -101,7 +104,7 @@ impl SocketLink {
             Ok(None) => json!({"type": "ack", "msg_id": id}),
             Err(error) => json!({"type": "nack", "msg_id": id, "error": error}),
         };
-        stream.write_all(line::encode(&answer, false).unwrap_or_default().as_bytes()).await?;
+        stream.write_all(line::encode(&answer, Reader::Any).unwrap_or_default().as_bytes()).await?;
         // Closing with input unread would reset the connection, and the caller would miss a refusal.
         stream.shutdown().await?;
         tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
@@ -128,13 +131,8 @@ impl SocketLink {
                     cwd: said("sender_cwd"),
                 };
                 let letter = Letter::deserialize(&request).or(Err(MALFORMED))?;
-                match self.desk.receive(&Inbound {
-                    msg_id,
-                    sender,
-                    letter,
-                    return_path: sender_endpoint,
-                    arrived: None,
-                }) {
+                let inbound = Inbound { msg_id, sender, letter, return_path: sender_endpoint, arrived: None };
+                match self.desk.receive(&inbound) {
                     Reception::Refused(why) => Err(why),
                     Reception::Taken | Reception::Repeat => Ok(None),
                 }
@@ -163,8 +161,7 @@ impl Link for SocketLink {
         self.desk.joined(register()?, self.registry.root.display().to_string());
         let renew = async {
             loop {
-                sleep(GLANCE_PERIOD).await;
-                let _ = timeout(REWRITE_PERIOD, self.desk.card_changed.notified()).await;
+                self.desk.next_heartbeat(GLANCE_PERIOD, REWRITE_PERIOD).await;
                 ensure!(self.endpoint.exists(), "its socket was removed");
                 ensure!(register()? == self.desk.card().name, "its name was taken");
             }
@@ -193,16 +190,10 @@ impl Link for SocketLink {
 
     async fn send(&self, id: &str, target: &str, letter: &Letter) -> Result<(Receipt, u64), Unsent> {
         let own = self.desk.card();
-        let Entry { card: peer, endpoint, pid, .. } =
-            self.registry.find(&own.project, target).ok_or(Unsent::Absent(false))?;
+        let Entry { card: peer, endpoint, pid, .. } = self.registry.find(&own.project, target).ok_or(Unsent::Absent)?;
         let mut fields = json!(letter);
         (fields["sender_name"], fields["sender_cwd"]) = (own.name.into(), own.cwd.into());
-        let too_long = || {
-            anyhow!(
-                "the prompt is too long for a socket, which carries {} characters, or as many bytes to a Pi peer. Put it in a file, and send its path",
-                line::MAX_UNITS
-            )
-        };
+        let too_long = || anyhow!("the prompt is {}. Put it in a file, and send its path", line::too_long());
         let request =
             self.request("prompt", id, fields, &peer.session_id).ok_or_else(|| Unsent::Refused(too_long()))?;
         match line::exchange(&endpoint, &request, line::PATIENCE).await {
@@ -214,7 +205,7 @@ impl Link for SocketLink {
                 let why = one_line(answer["error"].as_str().unwrap_or("it gave no reason"));
                 Err(Unsent::Refused(anyhow!("{} refused the prompt: {why}", peer.name)))
             }
-            Err(error) if line::is_deserted(&error) => Err(Unsent::Absent(false)),
+            Err(error) if line::is_deserted(&error) => Err(Unsent::Absent),
             Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
                 Err(Unsent::Interrupted(anyhow!("{} takes no more connections", peer.name)))
             }
@@ -232,12 +223,7 @@ impl Link for SocketLink {
     async fn reply(&self, inbound: &Inbound, answer: &Answer) -> Result<()> {
         let asker = &inbound.sender.session_id;
         let encode = |answer: Answer| self.request("response", &inbound.msg_id, json!(Reply::from(answer)), asker);
-        let too_long = || {
-            format!(
-                "the reply is too long for a socket, which carries {} characters, or as many bytes to a Pi peer. Ask for it in a file",
-                line::MAX_UNITS
-            )
-        };
+        let too_long = || format!("the reply is {}. Ask for it in a file", line::too_long());
         let request = encode(answer.clone()).or_else(|| encode(Err(too_long()))).unwrap_or_default();
         match line::exchange(inbound.return_path.as_ref(), &request, line::PATIENCE).await {
             // An asker that has been restarted may listen somewhere else.
@@ -271,7 +257,7 @@ impl Link for SocketLink {
             }
             Some(_) => false,
             // A live peer writes a deleted entry again.
-            None => !crate::identity::is_running(*mark as i32),
+            None => !is_running(*mark as i32),
         };
         Ok(has_ended.then(|| Err(format!("{} ended before it answered", receipt.peer_name))))
     }

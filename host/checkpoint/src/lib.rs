@@ -5,6 +5,7 @@
 //! its object id, and any other is copied to the [`Store`], which also has a journal of each turn's changes.
 //! [`Recorder::restore`] plays one backwards or forwards. Nothing is ever written to the repository's git folder.
 
+mod copier;
 mod ignores;
 mod listing;
 mod merge;
@@ -17,5 +18,6 @@ mod tree;
 mod version;
 
 pub use recorder::{Reach, Recorder};
-pub use restore::{Direction, Effect, FileReport};
+pub use restore::{Effect, FileReport};
 pub use store::Store;
+pub use version::Direction;

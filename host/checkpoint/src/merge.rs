@@ -1,12 +1,8 @@
 //! Makes one change to a text that has had another.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
-
-/// After this a comparison turns coarser, which can only make a merge refuse.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(1);
+use pihost_workspace::diff::{lines, replacements};
 
 /// Some lines of the base, and what takes their place.
 type Hunk<'a> = (Range<usize>, Vec<&'a [u8]>);
@@ -32,24 +28,9 @@ pub(crate) fn merge(base: &[u8], one: &[u8], other: &[u8]) -> Option<Vec<u8>> {
     Some(merged)
 }
 
-fn lines(bytes: &[u8]) -> Vec<&[u8]> {
-    bytes.split_inclusive(|byte| *byte == b'\n').collect()
-}
-
 fn hunks<'a>(base: &[&'a [u8]], side: &'a [u8]) -> Vec<Hunk<'a>> {
     let side = lines(side);
-    let steps = capture_diff_slices_deadline(Algorithm::Myers, base, &side, Some(Instant::now() + PATIENCE));
-    // Positions are counted here, since an insertion's own place in the base is not to be relied on.
-    let (mut found, mut old, mut new) = (Vec::new(), 0, 0);
-    for run in steps.chunk_by(|one, next| (one.tag() == DiffTag::Equal) == (next.tag() == DiffTag::Equal)) {
-        let removed: usize = run.iter().map(|step| step.old_range().len()).sum();
-        let added: usize = run.iter().map(|step| step.new_range().len()).sum();
-        if run[0].tag() != DiffTag::Equal {
-            found.push((old..old + removed, side[new..new + added].to_vec()));
-        }
-        (old, new) = (old + removed, new + added);
-    }
-    found
+    replacements(base, &side).into_iter().map(|change| (change.old, side[change.new].to_vec())).collect()
 }
 
 #[cfg(test)]

@@ -32,8 +32,9 @@ pub(crate) fn spare_arrivals(changes: &mut [Change], since: SystemTime) {
         if arrived.len() <= sources.len() {
             continue;
         }
+        let names: HashSet<_> = sources.iter().map(Option::as_deref).collect();
         for change in arrived {
-            if !sources.iter().any(|name| name.as_deref() == change.path.file_name()) {
+            if !names.contains(&change.path.file_name()) {
                 change.before = Version::unsaved(Omission::Moved);
             }
         }

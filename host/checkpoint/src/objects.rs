@@ -1,6 +1,7 @@
 //! Reads git's objects.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -29,8 +30,8 @@ impl Objects {
     fn read(&mut self, path: &Path, id: Digest) -> io::Result<Vec<u8>> {
         let repository = Repository::of(path).ok_or_else(|| io::Error::other("the repository has gone"))?;
         let (git, answers) = match self.0.entry(repository.git_dir) {
-            std::collections::hash_map::Entry::Occupied(running) => running.into_mut(),
-            std::collections::hash_map::Entry::Vacant(place) => {
+            Entry::Occupied(running) => running.into_mut(),
+            Entry::Vacant(place) => {
                 let started = start(place.key())?;
                 place.insert(started)
             }

@@ -11,8 +11,9 @@ use parking_lot::Mutex;
 use pihost_workspace::git::Repository;
 use pihost_workspace::{Action, Confinement, DoubtKind, Effects, Exemption, Patterns, Places};
 
+use crate::copier::Copier;
 use crate::ignores::RULES_FILE;
-use crate::listing::{Copier, Look};
+use crate::listing::Look;
 use crate::moves::spare_arrivals;
 use crate::store::Store;
 use crate::tree::Tree;
@@ -210,6 +211,7 @@ impl Recorder {
     /// Tracked files are not checked against the guards until one changes, since there are so many.
     fn for_journal(&self, mut change: Change) -> Change {
         let is_hidden = self.confinement.policies.hider(&change.path).is_some();
+        // The two times differ only so that a hidden file still counts as changed.
         for (version, changed) in [(&mut change.before, 0), (&mut change.after, 1)] {
             match version {
                 Version::File { content, .. } | Version::Link(content) if is_hidden => {

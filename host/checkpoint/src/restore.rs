@@ -9,24 +9,19 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pihost_workspace::{read_regular, real_path, write_in_place};
-use similar::{ChangeTag, TextDiff};
+use pihost_workspace::{diff, read_regular, real_path, write_in_place};
 
-use crate::listing::{MAX_FILE_BYTES, is_other_spelling, read_link};
-use crate::merge::{PATIENCE, merge};
+use crate::copier::{MAX_FILE_BYTES, is_other_spelling, read_link};
+use crate::merge::merge;
 use crate::objects::Objects;
 use crate::recorder::Recorder;
-use crate::version::{Change, Content, Omission, Version};
+use crate::version::{Change, Content, Direction, Omission, Version};
 
+const CONTEXT_LINES: usize = 3;
 const MAX_DIFFS: usize = 200;
 const MAX_DIFF_LINES: usize = 400;
+const MAX_DIFF_COLUMNS: usize = 300;
 const CHANGED_SINCE: &str = "it has been changed since, in a way that would be lost";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Undo,
-    Redo,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
@@ -78,7 +73,7 @@ impl Recorder {
         // A folder is emptied before it is removed, and made before it is filled.
         plans.iter_mut().rev().for_each(|plan| plan.attempt(Plan::clear));
         plans.iter_mut().for_each(|plan| plan.attempt(Plan::fill));
-        self.store.mark(turn, direction == Direction::Undo)?;
+        self.store.mark(turn, direction)?;
         Ok(plans.into_iter().filter(Plan::is_about_a_file).map(|plan| plan.report).collect())
     }
 
@@ -235,12 +230,11 @@ impl Plan {
         if old.contains(&0) || new.contains(&0) {
             return;
         }
-        let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
-        let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&*old, &*new);
-        let count = |tag| diff.iter_all_changes().filter(|line| line.tag() == tag).count() as u32;
-        (self.report.added, self.report.removed) = (count(ChangeTag::Insert), count(ChangeTag::Delete));
-        let whole = diff.unified_diff().to_string();
-        let cut = |line: &str| line.chars().take(300).chain(['\n']).collect::<String>();
+        let hunks = diff::hunks(old, new, CONTEXT_LINES);
+        let count = |sign| hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.sign == sign).count() as u32;
+        (self.report.added, self.report.removed) = (count('+'), count('-'));
+        let whole = diff::unified(&hunks);
+        let cut = |line: &str| line.chars().take(MAX_DIFF_COLUMNS).chain(['\n']).collect::<String>();
         self.report.diff = whole.lines().take(MAX_DIFF_LINES).map(cut).collect();
     }
 }

@@ -3,17 +3,17 @@
 //! `copies/HASH` holds a file's bytes. `turns/ID` is a line with the format's version, then a line for each change, and
 //! `turns/ID.undone` marks it as undone. Past the limits the oldest files go, and a restore names what it then lacks.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use pihost_workspace::private_folder;
 use sha2::{Digest as _, Sha256};
 
-use crate::version::{Change, Digest};
+use crate::version::{Change, Digest, Direction};
 
 const HEADER: &str = r#"{"version":1}"#;
 const DAY: Duration = Duration::from_secs(86_400);
@@ -43,9 +43,13 @@ impl Store {
         self.folder.join("turns").join(format!("t{name}"))
     }
 
+    fn marker_path(&self, turn: &str) -> PathBuf {
+        self.journal_path(turn).with_extension("undone")
+    }
+
     fn prepare(&self, file: &Path, bytes: usize) -> io::Result<()> {
         self.untallied.fetch_add((bytes as u64).next_multiple_of(BLOCK_BYTES), Ordering::Relaxed);
-        DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(file))
+        private_folder(file.parent().unwrap_or(file))
     }
 
     pub(crate) fn keep(&self, bytes: &[u8]) -> io::Result<Digest> {
@@ -74,7 +78,7 @@ impl Store {
         let path = self.journal_path(turn);
         if self.is_undone(turn) {
             remove(&path)?;
-            self.mark(turn, false)?;
+            self.mark(turn, Direction::Redo)?;
         }
         // Each line is started by its own newline, so that one cut short by a crash spoils no other.
         let mut text = String::from(if path.exists() { "" } else { HEADER });
@@ -98,12 +102,15 @@ impl Store {
     }
 
     pub fn is_undone(&self, turn: &str) -> bool {
-        self.journal_path(turn).with_extension("undone").exists()
+        self.marker_path(turn).exists()
     }
 
-    pub(crate) fn mark(&self, turn: &str, is_undone: bool) -> io::Result<()> {
-        let marker = self.journal_path(turn).with_extension("undone");
-        if is_undone { fs::write(marker, "") } else { remove(&marker) }
+    /// Notes which way the turn was last played.
+    pub(crate) fn mark(&self, turn: &str, played: Direction) -> io::Result<()> {
+        match played {
+            Direction::Undo => fs::write(self.marker_path(turn), ""),
+            Direction::Redo => remove(&self.marker_path(turn)),
+        }
     }
 
     /// Keeps within the limits. A running total spares listing everything more than once a day.

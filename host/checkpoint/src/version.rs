@@ -107,6 +107,13 @@ pub(crate) struct Change {
     pub after: Version,
 }
 
+/// Which way changes are played.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Undo,
+    Redo,
+}
+
 /// A name that is not UTF-8 is written as a list of its bytes.
 fn write_path<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     match path.to_str() {

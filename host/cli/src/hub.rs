@@ -7,6 +7,8 @@ use clap::Parser;
 use pihost_bus::hub;
 use pihost_config::Dirs;
 
+use crate::stdio::say;
+
 /// Run the hub through which coms-net agents talk
 #[derive(Parser)]
 #[command(name = "pihost hub", bin_name = "pihost hub")]
@@ -42,7 +44,7 @@ impl Hub {
         let Self { host, port, project, tls_cert, tls_key, until_idle, stop, stop_all } = self;
         let home = Dirs::discover(None)?.places.home;
         if stop || stop_all {
-            println!("Signalled the hub, pid {}.", hub::stop(&home, project, stop_all).await?);
+            say(format!("Signalled the hub, pid {}.", hub::stop(&home, project, stop_all).await?))?;
         } else {
             hub::serve(hub::Options { host, port, project, home, tls: tls_cert.zip(tls_key), until_idle }).await?;
         }

@@ -3,14 +3,13 @@
 mod add;
 mod list;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::{Parser, Subcommand};
-use pihost_agent::text::without_controls;
 use pihost_config::{Dirs, Settings, Trust, load_registry, read_json, update_json};
 use pihost_model::http::Http;
 use pihost_servers::mcp::config::{FILE, SERVERS_KEY, written_in};
@@ -19,7 +18,8 @@ use pihost_workspace::Spawner;
 use serde_json::Value;
 
 use crate::args::Args;
-use crate::launch;
+use crate::stdio::say;
+use crate::{project, setup};
 
 /// Add, check and sign in to MCP servers
 #[derive(Parser)]
@@ -69,33 +69,44 @@ struct Setting {
     settings: Settings,
 }
 
-fn say(line: impl AsRef<str>) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", without_controls(line.as_ref()))?)
+/// Which `mcp.json`.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Global,
+    Project,
+}
+
+impl Scope {
+    fn of(local: bool) -> Self {
+        if local { Self::Project } else { Self::Global }
+    }
 }
 
 pub async fn run(command: Mcp, mut args: Args) -> Result<u8> {
     args.approve |= command.approve;
     let dirs = Dirs::discover(command.agent_dir.as_deref().or(args.agent_dir.as_deref()))?;
-    let (trust, settings) = launch::configuration(&args, &dirs)?;
+    let (trust, settings) = project::configuration(&args, &dirs)?;
     let setting = Setting { dirs, trusted: trust == Trust::Trusted, settings };
     let registry = match command.action {
         Action::Add(add) => return add.run(&setting).map(|()| 0),
-        Action::Remove { name, local } => return setting.remove(&name, local).map(|()| 0),
+        Action::Remove { name, local } => return setting.remove(&name, Scope::of(local)).map(|()| 0),
         _ => Arc::new(load_registry(&setting.dirs)?),
     };
-    let spawner =
-        launch::workspace(&args, setting.dirs.clone(), setting.trusted, &registry, &setting.settings)?.spawner;
+    let spawner = setup::workspace(&args, setting.dirs.clone(), setting.trusted, &registry, &setting.settings)?.spawner;
     let starter = spawner.clone();
-    let servers = Servers::mcp(Site {
-        dirs: setting.dirs.clone(),
-        trusted: setting.trusted,
-        http: Http::new(setting.settings.http_proxy.clone()).into(),
-        registry,
-        start: Box::new(move |launch| {
-            let spawner = starter.clone();
-            Box::pin(async move { spawner.spawn(&launch).await })
-        }),
-    });
+    let servers = Servers::mcp(
+        &setting.dirs,
+        Site {
+            dirs: setting.dirs.clone(),
+            trusted: setting.trusted,
+            http: Http::new(setting.settings.http_proxy.clone()).into(),
+            registry,
+            start: Box::new(move |launch| {
+                let spawner = starter.clone();
+                Box::pin(async move { spawner.spawn(&launch).await })
+            }),
+        },
+    );
     let outcome = setting.use_servers(command.action, &servers, &spawner).await;
     for stopping in servers.all.iter().map(|server| tokio::spawn(server.stop())).collect::<Vec<_>>() {
         stopping.await?;
@@ -105,12 +116,15 @@ pub async fn run(command: Mcp, mut args: Args) -> Result<u8> {
 }
 
 impl Setting {
-    fn file(&self, local: bool) -> PathBuf {
-        if local { self.dirs.project() } else { self.dirs.agent.clone() }.join(FILE)
+    fn file(&self, scope: Scope) -> PathBuf {
+        match scope {
+            Scope::Global => self.dirs.agent.join(FILE),
+            Scope::Project => self.dirs.project().join(FILE),
+        }
     }
 
     fn distrust(&self) -> Option<String> {
-        let file = self.file(true);
+        let file = self.file(Scope::Project);
         (!self.trusted && file.exists()).then(|| {
             format!(
                 "{} is ignored until you trust this project: run /trust in pihost, or add --approve.",
@@ -120,8 +134,8 @@ impl Setting {
     }
 
     /// Changes the servers in one file, and keeps the rest of it.
-    fn edit(&self, local: bool, change: impl FnOnce(&mut Value)) -> Result<()> {
-        let file = self.file(local);
+    fn edit(&self, scope: Scope, change: impl FnOnce(&mut Value)) -> Result<()> {
+        let file = self.file(scope);
         written_in(&file)?;
         if read_json::<Value>(&file).is_err() {
             bail!(
@@ -132,18 +146,19 @@ impl Setting {
         update_json(&file, |contents| change(&mut contents[SERVERS_KEY]))
     }
 
-    fn remove(&self, name: &str, local: bool) -> Result<()> {
-        let file = self.file(local);
+    fn remove(&self, name: &str, scope: Scope) -> Result<()> {
+        let file = self.file(scope);
         if !written_in(&file)?.contains_key(name) {
-            let hint = match written_in(&self.file(!local)).is_ok_and(|others| others.contains_key(name)) {
-                true if local => " It is in your own file: leave out --local.",
-                true => " It is in the project's file: add --local.",
-                false => "",
+            let (other, hint) = match scope {
+                Scope::Global => (Scope::Project, " It is in the project's file: add --local."),
+                Scope::Project => (Scope::Global, " It is in your own file: leave out --local."),
             };
+            let is_there = written_in(&self.file(other)).is_ok_and(|others| others.contains_key(name));
+            let hint = if is_there { hint } else { "" };
             bail!("{} has no server \"{name}\".{hint}", file.display());
         }
-        self.edit(local, |servers| _ = servers.as_object_mut().map(|servers| servers.shift_remove(name)))?;
-        say(format!("Removed the MCP server {name} from {}.", file.display()))
+        self.edit(scope, |servers| _ = servers.as_object_mut().map(|servers| servers.shift_remove(name)))?;
+        Ok(say(format!("Removed the MCP server {name} from {}.", file.display()))?)
     }
 
     async fn use_servers(&self, action: Action, servers: &Servers, spawner: &Spawner) -> Result<u8> {
@@ -184,6 +199,6 @@ async fn login(server: &Server, limit: Duration, spawner: &Spawner) -> Result<()
     let finished = tokio::time::timeout(limit, sign_in.finish(pasted)).await;
     finished.ok().with_context(|| format!("nobody signed in within {} s", limit.as_secs()))??;
     server.stop().await;
-    let (tools, _) = list::offers_of(server).await.context("the sign-in was saved, but it still cannot be used")?;
-    say(format!("Signed in to {name}. It has {}.", list::counted(&tools)))
+    let offers = list::offers_of(server).await.context("the sign-in was saved, but it still cannot be used")?;
+    Ok(say(format!("Signed in to {name}. It has {}.", offers.tool_count()))?)
 }

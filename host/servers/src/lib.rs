@@ -44,13 +44,8 @@ pub struct Servers {
 }
 
 impl Servers {
-    /// Those in `mcp.json`. None is started.
-    pub fn mcp(site: Site) -> Self {
-        Self::mcp_of(&site.dirs.clone(), site)
-    }
-
-    /// The servers that `project` lists, at work in another folder.
-    pub fn mcp_of(project: &Dirs, site: Site) -> Self {
+    /// Those in the `mcp.json` files of `project`, which need not be the folder that they work in. None is started.
+    pub fn mcp(project: &Dirs, site: Site) -> Self {
         let (entries, problems) = mcp::config::load(project, site.trusted);
         Self::of(site, entries.into_iter().map(mcp::config::Entry::into_plan), problems)
     }

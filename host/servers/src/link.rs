@@ -11,7 +11,7 @@ pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const BURST: f64 = 20_000.0;
 const PER_SECOND: f64 = 1000.0;
 const BYTES_PER_MESSAGE: usize = 16 << 10;
-const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Fault {

@@ -21,7 +21,7 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::framing::Framing;
-use crate::link::{Fault, Link, Progress};
+use crate::link::{Fault, Link, METHOD_NOT_FOUND, Progress};
 use crate::pipe::Pipe;
 use crate::server::Core;
 
@@ -155,7 +155,9 @@ impl Exchange {
                 (Some(method), Some(id)) => {
                     let answer = match self.answer(method, &message["params"]) {
                         Some(result) => json!({"id": id, "result": result}),
-                        None => json!({"id": id, "error": {"code": -32601, "message": "pihost does not do that"}}),
+                        None => {
+                            json!({"id": id, "error": {"code": METHOD_NOT_FOUND, "message": "pihost does not do that"}})
+                        }
                     };
                     // A server that has stopped reading is found out by the next request.
                     let _ = self.send(answer, Value::Null);

@@ -4,8 +4,10 @@ mod callback;
 pub mod config;
 mod connection;
 mod oauth;
+mod sign_in;
 mod tokens;
 mod transport;
+mod trouble;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,14 +15,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use config::{Entry, Program, Remote, Transport};
-use connection::{Connection, Lifecycle, Trouble};
+use connection::{Connection, Lifecycle};
 use indexmap::IndexMap;
-pub use oauth::SignIn;
 use pihost_model::resolve_secret;
 use pihost_workspace::{Launch, Places};
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{AuthClient, StreamableHttpClientTransport};
+pub use sign_in::SignIn;
+use trouble::Trouble;
 
 use crate::Server;
 use crate::framing::Framing;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use pihost_session::without_lone_surrogates;
 use pihost_workspace::spawn::Exit;
 use pihost_workspace::{Launch, Process};
 use serde_json::Value;
@@ -140,7 +141,7 @@ async fn read(mut stdout: Receiver, mut decoder: Decoder, incoming: &mpsc::Sende
         let Ok(1..) = stdout.read_buf(&mut decoder.buffer).await else { return Ok(()) };
         while let Some(bytes) = decoder.take()? {
             meter.count(bytes.len())?;
-            match serde_json::from_str::<Value>(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}')) {
+            match parse(&bytes) {
                 Ok(message) if message["jsonrpc"].is_string() => (strays, _) = (0, incoming.send(message).await),
                 _ if strays < MAX_STRAY_LINES => strays += 1,
                 _ => return Err(Fault::Other("it flooded pihost with output that is not messages".into())),
@@ -149,6 +150,11 @@ async fn read(mut stdout: Receiver, mut decoder: Decoder, incoming: &mpsc::Sende
         // A pipe that is never empty would otherwise keep the screen waiting.
         tokio::task::yield_now().await;
     }
+}
+
+fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
+    let text = String::from_utf8_lossy(bytes);
+    serde_json::from_slice(&without_lone_surrogates(text.trim_start_matches('\u{feff}').as_bytes()))
 }
 
 async fn keep_end(mut stderr: Receiver, kept: Arc<Mutex<VecDeque<u8>>>) {

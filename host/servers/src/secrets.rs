@@ -1,13 +1,18 @@
 //! Keeps a server's credentials out of whatever it says. Some servers will echo their headers or their environment.
 
+use std::cmp::Reverse;
+
 use parking_lot::Mutex;
 use serde_json::Value;
 
 /// A shorter value would turn up in ordinary text.
 const MIN_SECRET_BYTES: usize = 8;
 const MAX_WORD_BYTES: usize = 12;
-const TELLING_WORDS: [&str; 9] =
-    ["key", "apikey", "token", "secret", "password", "passwd", "authorization", "cookie", "pat"];
+/// A secret's name ends in one of these, as `PGPASSWORD` and `accessToken` do.
+const TELLING_ENDINGS: [&str; 7] = ["apikey", "token", "secret", "password", "passwd", "authorization", "cookie"];
+/// These tell only as a word of their own, and not in `HOTKEY` or `COMPAT`.
+const TELLING_WORDS: [&str; 2] = ["key", "pat"];
+const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
 
 #[derive(Default)]
 pub(crate) struct Secrets(Mutex<Vec<String>>);
@@ -19,14 +24,18 @@ impl Secrets {
         let is_word = secret.len() <= MAX_WORD_BYTES && secret.bytes().all(|byte| byte.is_ascii_lowercase());
         if secret.len() >= MIN_SECRET_BYTES && !is_word && !known.iter().any(|known| known == secret) {
             known.push(secret.into());
+            // Striking a secret that lies within another first would leave the rest of the other.
+            known.sort_by_key(|secret| Reverse(secret.len()));
         }
     }
 
     /// Notes the value of a header or a variable, if its name says that it is a secret.
     pub fn consider(&self, name: &str, value: &str) {
         let name = name.to_ascii_lowercase();
-        if name.rsplit(['-', '_']).next().is_some_and(|word| TELLING_WORDS.contains(&word)) {
-            self.add(["Bearer ", "Basic "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value));
+        let last_word = name.rsplit(['-', '_']).next().unwrap_or_default();
+        if TELLING_WORDS.contains(&last_word) || TELLING_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+            let schemed = value.split_once(' ').filter(|(scheme, _)| SCHEMES.contains(&&*scheme.to_ascii_lowercase()));
+            self.add(schemed.map_or(value, |(_, credentials)| credentials));
         }
     }
 

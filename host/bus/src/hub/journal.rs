@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::messages::Message;
-use crate::identity::write_private;
+use super::ledger::Message;
+use crate::local::write_private;
 
 const VERSION: u32 = 1;
 const SLACK_BYTES: usize = 64 << 20;

@@ -1,7 +1,6 @@
 //! A message's life at the hub: queued, delivered, claimed and answered.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, VecDeque};
 
 use pihost_model::now_ms;
 use serde::{Deserialize, Serialize};
@@ -10,139 +9,17 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::journal::Record;
+use super::ledger::{Message, Status};
 use super::outlet::encode;
 use super::refusal::{Refusal, Result};
 use super::state::State;
 use crate::identity::{is_keyed, new_id};
 use crate::message::{Letter, Reply, Sender};
 use crate::peer::{Card, Health};
+use crate::settings::Limits;
 
 const MAX_OPEN_BYTES: usize = 512 << 20;
-/// Past this, the oldest answers are forgotten before their time.
-const MAX_ENDED_BYTES: usize = 24 << 20;
-/// Roughly what a message takes besides its body.
-const OVERHEAD_BYTES: usize = 700;
 const UNKNOWN: Refusal = Refusal::new(404, "message_not_found");
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Queued,
-    Delivered,
-    Complete,
-    Error,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Message {
-    id: String,
-    project: String,
-    sender: String,
-    target: String,
-    target_name: String,
-    status: Status,
-    /// The `prompt` event while it is open, and then its [`Reply`].
-    body: Box<RawValue>,
-    /// When it was sent, and then when it ended.
-    at: u64,
-    /// The instance of the target that is working on it.
-    taker: Option<String>,
-    /// The stream that it last went out on.
-    #[serde(skip)]
-    stream: u64,
-    /// Whether its answer has reached its sender.
-    #[serde(skip)]
-    pub is_told: bool,
-}
-
-impl Message {
-    fn is_open(&self) -> bool {
-        matches!(self.status, Status::Queued | Status::Delivered)
-    }
-
-    fn size(&self) -> usize {
-        self.body.get().len() + OVERHEAD_BYTES
-    }
-
-    fn view(&self) -> Value {
-        let Reply { response, error } =
-            if self.is_open() { Reply::default() } else { serde_json::from_str(self.body.get()).unwrap_or_default() };
-        json!({"msg_id": self.id, "status": self.status, "response": response, "error": error})
-    }
-
-    fn receipt(&self) -> Value {
-        json!({"ok": true, "msg_id": self.id, "status": self.status, "target_session": self.target, "target_name": self.target_name})
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Messages {
-    all: HashMap<String, Box<Message>>,
-    /// The open ones, oldest first, by project and target.
-    inboxes: HashMap<(String, String), Vec<String>>,
-    ended: VecDeque<String>,
-    open_bytes: usize,
-    ended_bytes: usize,
-    waiters: HashMap<String, Vec<oneshot::Sender<Value>>>,
-}
-
-impl Messages {
-    pub fn in_order(&self) -> impl Iterator<Item = &Message> {
-        self.ended
-            .iter()
-            .chain(self.inboxes.values().flatten())
-            .filter_map(|id| self.all.get(id).map(|message| &**message))
-    }
-
-    fn inbox(&self, project: &str, session: &str) -> &[String] {
-        self.inboxes.get(&(project.into(), session.into())).map_or(&[], Vec::as_slice)
-    }
-
-    /// Every change comes through here, so that replaying the journal gives the same state.
-    pub fn apply(&mut self, record: Record) {
-        match record {
-            Record::Message(message) => self.store(message.into_owned()),
-            Record::Delivered(id) => {
-                self.all.get_mut(&*id).into_iter().for_each(|message| message.status = Status::Delivered)
-            }
-            Record::Claimed(id, taker) => {
-                self.all.get_mut(&*id).into_iter().for_each(|message| message.taker = Some(taker.to_string()))
-            }
-            Record::Version(_) => {}
-        }
-    }
-
-    fn store(&mut self, message: Message) {
-        let (id, key) = (message.id.clone(), (message.project.clone(), message.target.clone()));
-        if let Some(earlier) = self.all.get(&id).filter(|earlier| earlier.is_open()) {
-            self.open_bytes -= earlier.size();
-            let inbox = self.inboxes.entry(key.clone()).or_default();
-            inbox.retain(|open| *open != id);
-            if inbox.is_empty() {
-                self.inboxes.remove(&key);
-            }
-        }
-        if message.is_open() {
-            self.open_bytes += message.size();
-            self.inboxes.entry(key).or_default().push(id.clone());
-        } else {
-            self.ended_bytes += message.size();
-            self.ended.push_back(id.clone());
-        }
-        self.all.insert(id, message.into());
-        self.forget_ended(0);
-    }
-
-    fn forget_ended(&mut self, before: u64) {
-        while let Some(oldest) = self.ended.front() {
-            if self.all.get(oldest).is_some_and(|oldest| oldest.at >= before && self.ended_bytes <= MAX_ENDED_BYTES) {
-                break;
-            }
-            self.ended_bytes -= self.all.remove(oldest).map_or(0, |oldest| oldest.size());
-            self.ended.pop_front();
-        }
-    }
-}
 
 /// The body of `POST /v1/messages`, but for its letter.
 #[derive(Deserialize)]
@@ -192,6 +69,23 @@ impl State {
         Ok(&agent.card)
     }
 
+    /// The target, if the prompt is within every limit.
+    fn admit(&self, project: &str, to: &Addressing, hops: u32) -> Result<&Card> {
+        let Limits { max_hops, max_inbox, .. } = self.limits;
+        if hops >= max_hops {
+            return Err(Refusal::new(409, "hop_limit_exceeded").with(json!({"hops": hops, "max_hops": max_hops})));
+        }
+        let target = self.target(project, to)?;
+        let depth = self.messages.inbox(project, &target.session_id).len();
+        if depth >= max_inbox {
+            return Err(Refusal::new(429, "inbox_full").with(json!({"depth": depth, "max_inbox": max_inbox})));
+        }
+        if self.messages.open_bytes > MAX_OPEN_BYTES {
+            return Err(Refusal::new(503, "hub_full").with(json!({"max_bytes": MAX_OPEN_BYTES})));
+        }
+        Ok(target)
+    }
+
     pub fn post(&mut self, project: &str, to: &Addressing, letter: Letter) -> Result<Value> {
         let chosen = to.msg_id.as_ref().filter(|id| {
             is_keyed(&to.sender_session) && id.len() == 26 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
@@ -206,20 +100,7 @@ impl State {
         let pool = self.pools.get(project).ok_or(Refusal::new(404, "agent_not_found"))?;
         let sender =
             Sender::from(&pool.agents.get(&to.sender_session).ok_or(Refusal::new(404, "sender_not_registered"))?.card);
-        if letter.hops >= self.limits.max_hops {
-            return Err(Refusal::new(409, "hop_limit_exceeded")
-                .with(json!({"hops": letter.hops, "max_hops": self.limits.max_hops})));
-        }
-        let target = self.target(project, to)?;
-        let depth = self.messages.inbox(project, &target.session_id).len();
-        if depth >= self.limits.max_inbox {
-            return Err(
-                Refusal::new(429, "inbox_full").with(json!({"depth": depth, "max_inbox": self.limits.max_inbox}))
-            );
-        }
-        if self.messages.open_bytes > MAX_OPEN_BYTES {
-            return Err(Refusal::new(503, "hub_full").with(json!({"max_bytes": MAX_OPEN_BYTES})));
-        }
+        let target = self.admit(project, to, letter.hops)?;
 
         let (id, mut event) = (chosen.cloned().unwrap_or_else(new_id), json!(letter));
         (event["msg_id"], event["project"], event["sender"]) = (id.clone().into(), project.into(), json!(sender));
@@ -266,11 +147,15 @@ impl State {
         }
     }
 
+    /// One that is in `project`, if that is given.
+    fn message(&self, id: &str, project: Option<&str>) -> Result<&Message> {
+        let message = self.messages.all.get(id).ok_or(UNKNOWN)?;
+        if project.is_none_or(|project| project == message.project) { Ok(message) } else { Err(UNKNOWN) }
+    }
+
     /// The open message that `responder` may act on.
     fn owed(&self, id: &str, project: Option<&str>, responder: &str) -> Result<&Message> {
-        let message =
-            self.messages.all.get(id).filter(|message| project.is_none_or(|project| project == message.project));
-        match message.ok_or(UNKNOWN)? {
+        match self.message(id, project)? {
             message if message.target != responder => Err(Refusal::new(403, "not_target")),
             message if !message.is_open() => {
                 Err(Refusal::new(409, "already_terminal").with(json!({"status": message.status})))
@@ -320,9 +205,7 @@ impl State {
 
     /// Its sender, and its view. The later dialect names the project and the asker, which must then be right.
     pub fn view(&self, id: &str, project: Option<&str>, asker: Option<&str>) -> Result<(String, Value)> {
-        let message =
-            self.messages.all.get(id).filter(|message| project.is_none_or(|project| project == message.project));
-        let message = message.ok_or(UNKNOWN)?;
+        let message = self.message(id, project)?;
         if asker.is_some_and(|asker| asker != message.sender) {
             return Err(Refusal::new(403, "not_sender"));
         }

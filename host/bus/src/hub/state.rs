@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::agents::{Agent, Pool};
 use super::journal::Journal;
+use super::ledger::Ledger;
 use super::log::Log;
-use super::messages::Messages;
 use super::outlet::{Outlet, encode};
 use crate::peer::timestamp;
 use crate::settings::{Limits, number, period};
@@ -23,7 +23,7 @@ pub(super) struct State {
     pub stale_after: Duration,
     pub max_agents: usize,
     pub pools: HashMap<String, Pool>,
-    pub messages: Messages,
+    pub messages: Ledger,
     pub journal: Journal,
     pub log: Log,
     pub streams_opened: u64,
@@ -39,7 +39,7 @@ impl State {
             stale_after: period("PI_COMS_NET_STALE_AFTER_MS", 30_000)?,
             max_agents: number("PI_COMS_NET_MAX_AGENTS", 5000)?,
             pools: HashMap::new(),
-            messages: Messages::default(),
+            messages: Ledger::default(),
             journal: Journal::new(journal),
             log: Log::start(),
             streams_opened: 0,

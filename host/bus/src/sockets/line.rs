@@ -11,16 +11,34 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
+use crate::identity::is_keyed;
 use crate::message::from_json;
 
 /// In UTF-16 units, with the newline.
-pub(super) const MAX_UNITS: usize = 65_536;
+const MAX_UNITS: usize = 65_536;
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
-/// `None` if it is too long. A Pi peer garbles a character that two reads split, so it gets ASCII where that fits.
-pub(super) fn encode(message: &impl Serialize, reads_whole_lines: bool) -> Option<String> {
+#[derive(PartialEq)]
+pub(super) enum Reader {
+    Pihost,
+    /// Perhaps a Pi peer, which garbles a character that two reads split. It gets ASCII where that fits.
+    Any,
+}
+
+impl Reader {
+    pub fn of(session: &str) -> Self {
+        if is_keyed(session) { Self::Pihost } else { Self::Any }
+    }
+}
+
+pub(super) fn too_long() -> String {
+    format!("too long for a socket, which carries {MAX_UNITS} characters, or as many bytes to a Pi peer")
+}
+
+/// `None` if it is too long.
+pub(super) fn encode(message: &impl Serialize, reader: Reader) -> Option<String> {
     let line = serde_json::to_string(message).ok()? + "\n";
-    if reads_whole_lines || line.is_ascii() {
+    if reader == Reader::Pihost || line.is_ascii() {
         return Some(line).filter(|line| line.encode_utf16().count() <= MAX_UNITS);
     }
     let mut escaped = String::new();
@@ -68,7 +86,7 @@ mod tests {
 
         #[test]
         fn any_text_survives_as_one_ascii_line(text in any::<String>()) {
-            let line = encode(&text, false).unwrap();
+            let line = encode(&text, Reader::Any).unwrap();
             prop_assert!(line.is_ascii() && line.matches('\n').count() == 1);
             prop_assert_eq!(serde_json::from_str::<String>(&line).unwrap(), text);
         }
@@ -76,8 +94,8 @@ mod tests {
 
     #[test]
     fn the_limit_counts_quotes_and_the_newline() {
-        assert!(encode(&"語".repeat(MAX_UNITS - 3), true).is_some());
-        assert!(encode(&"語".repeat(MAX_UNITS - 2), true).is_none());
-        assert!(encode(&"語".repeat(MAX_UNITS / 2), false).is_none());
+        assert!(encode(&"語".repeat(MAX_UNITS - 3), Reader::Pihost).is_some());
+        assert!(encode(&"語".repeat(MAX_UNITS - 2), Reader::Pihost).is_none());
+        assert!(encode(&"語".repeat(MAX_UNITS / 2), Reader::Any).is_none());
     }
 }

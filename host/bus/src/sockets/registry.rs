@@ -8,14 +8,14 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use jiff::Timestamp;
-use pihost_workspace::read_regular;
+use pihost_workspace::{private_folder, read_regular};
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 
 use super::line::is_deserted;
-use crate::identity::{is_running, private_folder, write_private};
+use crate::local::{is_running, write_private};
 use crate::message::from_json;
-use crate::peer::{Card, numbered, one_line, timestamp};
+use crate::peer::{Card, check_name, numbered, one_line, timestamp};
 
 const MAX_ENTRY_BYTES: u64 = 1 << 20;
 
@@ -83,7 +83,7 @@ impl Registry {
 
     /// By name within the pool, or by id anywhere.
     pub fn find(&self, pool: &str, target: &str) -> Option<Entry> {
-        let is_plain = crate::peer::check_name("name", target).is_ok();
+        let is_plain = check_name("name", target).is_ok();
         let named = || self.live(&self.folder(pool).join(format!("{target}.json")), pool);
         is_plain.then(named).flatten().or_else(|| self.with_id(target))
     }

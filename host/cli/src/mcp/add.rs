@@ -5,7 +5,8 @@ use clap::ArgGroup;
 use pihost_servers::mcp::config::{EXPOSURES, Entry, namespace, written_in};
 use serde_json::{Map, Value, json};
 
-use super::{Setting, say};
+use super::{Scope, Setting};
+use crate::stdio::say;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("transport").args(["command", "url"]).required(true))]
@@ -102,16 +103,17 @@ impl Add {
     }
 
     pub(super) fn run(&self, setting: &Setting) -> Result<()> {
-        let (name, file, entry) = (&self.name, setting.file(self.local), self.entry()?);
+        let scope = Scope::of(self.local);
+        let (name, file, entry) = (&self.name, setting.file(scope), self.entry()?);
         let refused = || format!("cannot add the server {name:?}");
         Entry::parse(name, &entry, &file, &setting.dirs).with_context(refused)?;
         let namesake =
             written_in(&file)?.into_iter().map(|(other, _)| other).find(|other| namespace(other) == namespace(name));
         let rival = namesake.as_ref().filter(|other| *other != name);
         ensure!(rival.is_none(), "{}: its tools would have the names of {}'s", refused(), rival.unwrap_or(name));
-        setting.edit(self.local, |servers| servers[name] = entry)?;
+        setting.edit(scope, |servers| servers[name] = entry)?;
         let verb = if namesake.is_some() { "Replaced" } else { "Added" };
         say(format!("{verb} the MCP server {name} in {}. `pihost mcp list` checks it.", file.display()))?;
-        setting.distrust().filter(|_| self.local).map_or(Ok(()), say)
+        Ok(setting.distrust().filter(|_| self.local).map_or(Ok(()), say)?)
     }
 }

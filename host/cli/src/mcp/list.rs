@@ -1,14 +1,16 @@
 //! `pihost mcp list`.
 
+use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
 use pihost_servers::mcp::config::Transport;
 use pihost_servers::{Fault, Server, Servers, Standing};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Setting, say};
+use super::{Scope, Setting};
+use crate::stdio::say;
 
 const MAX_PAGES: usize = 100;
 
@@ -21,81 +23,99 @@ struct Report {
     enabled: bool,
     exposure: String,
     transport: String,
-    state: &'static str,
-    tools: Vec<String>,
-    resources: bool,
+    state: State,
+    #[serde(flatten)]
+    offers: Offers,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
 
-/// Connects, and gives its tools' names and whether it has resources.
-pub(super) async fn offers_of(server: &Server) -> Result<(Vec<String>, bool), Fault> {
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum State {
+    Connected,
+    Disabled,
+    NeedsAuth,
+    Failed,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct Offers {
+    tools: Vec<String>,
+    resources: bool,
+}
+
+impl Offers {
+    pub fn tool_count(&self) -> String {
+        format!("{} tool{}", self.tools.len(), if self.tools.len() == 1 { "" } else { "s" })
+    }
+}
+
+/// Connects, and asks.
+pub(super) async fn offers_of(server: &Server) -> Result<Offers, Fault> {
     server.start();
-    let (capabilities, mut names, mut params) =
-        (server.connected().await?["capabilities"].take(), Vec::new(), json!({}));
-    for _ in (0..MAX_PAGES).filter(|_| !capabilities["tools"].is_null()) {
-        let page: Value = server.request("tools/list", params, &drop).await?;
-        names.extend(
-            page["tools"].as_array().into_iter().flatten().filter_map(|tool| Some(tool["name"].as_str()?.into())),
-        );
+    let capabilities = &server.connected().await?["capabilities"];
+    let tools = if capabilities["tools"].is_null() { Vec::new() } else { tool_names(server).await? };
+    Ok(Offers { tools, resources: !capabilities["resources"].is_null() })
+}
+
+async fn tool_names(server: &Server) -> Result<Vec<String>, Fault> {
+    let (mut names, mut params) = (Vec::new(), json!({}));
+    for _ in 0..MAX_PAGES {
+        let page = server.request("tools/list", params, &drop).await?;
+        let tools = page["tools"].as_array().into_iter().flatten();
+        names.extend(tools.filter_map(|tool| Some(tool["name"].as_str()?.into())));
         let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else { break };
         params = json!({"cursor": cursor});
     }
-    Ok((names, !capabilities["resources"].is_null()))
-}
-
-pub(super) fn counted(tools: &[String]) -> String {
-    format!("{} tool{}", tools.len(), if tools.len() == 1 { "" } else { "s" })
+    Ok(names)
 }
 
 async fn examine(server: Arc<Server>, scope: &'static str) -> Report {
-    let enabled = server.standing() != Standing::Disabled;
-    let (state, (tools, resources), error) = match offers_of(&server).await {
-        _ if !enabled => ("disabled", Default::default(), None),
-        Ok(offers) => ("connected", offers, None),
-        Err(Fault::SignIn(_)) => {
-            ("needs-auth", Default::default(), Some(format!("Run `pihost mcp login {}`.", server.name())))
-        }
-        Err(fault) => ("failed", Default::default(), Some(fault.to_string())),
+    let (enabled, outcome) = (server.standing() != Standing::Disabled, offers_of(&server).await);
+    let (state, error) = match &outcome {
+        _ if !enabled => (State::Disabled, None),
+        Ok(_) => (State::Connected, None),
+        Err(Fault::SignIn(_)) => (State::NeedsAuth, Some(format!("Run `pihost mcp login {}`.", server.name()))),
+        Err(fault) => (State::Failed, Some(fault.to_string())),
     };
     let transport = server.mcp_entry().map(|entry| match &entry.transport {
         Transport::Stdio(program) => [std::slice::from_ref(&program.command), &program.args].concat().join(" "),
         // A query may hold a key.
         Transport::Http(remote) => remote.url.origin().ascii_serialization() + remote.url.path(),
     });
-    let (name, source) = (server.name().into(), server.source().into());
-    let exposure = server.settings()["exposure"].as_str().unwrap_or("auto").into();
     Report {
-        name,
+        name: server.name().into(),
         scope,
-        source,
+        source: server.source().into(),
         enabled,
-        exposure,
+        exposure: server.settings()["exposure"].as_str().unwrap_or("auto").into(),
         transport: transport.unwrap_or_default(),
         state,
-        tools,
-        resources,
+        offers: outcome.unwrap_or_default(),
         error,
     }
 }
 
 impl Report {
-    fn print(&self) -> Result<()> {
+    fn print(&self) -> io::Result<()> {
         let state = match self.state {
-            "connected" => format!("connected, {}", counted(&self.tools)),
-            "needs-auth" => "needs sign-in".into(),
-            other => other.into(),
+            State::Connected => &format!("connected, {}", self.offers.tool_count()),
+            State::Disabled => "disabled",
+            State::NeedsAuth => "needs sign-in",
+            State::Failed => "failed",
         };
         say(format!("{}: {state} ({}, {})", self.name, self.exposure, self.scope))?;
-        let tools = (!self.tools.is_empty()).then(|| format!("tools: {}", self.tools.join(", ")));
+        let Offers { tools, resources } = &self.offers;
+        let tools = (!tools.is_empty()).then(|| format!("tools: {}", tools.join(", ")));
         let details =
-            [Some(self.transport.clone()), tools, self.resources.then(|| "has resources".into()), self.error.clone()];
+            [Some(self.transport.clone()), tools, resources.then(|| "has resources".into()), self.error.clone()];
         details.iter().flatten().flat_map(|text| text.lines()).try_for_each(|line| say(format!("  {line}")))
     }
 }
 
 pub(super) async fn run(servers: &Servers, setting: &Setting, as_json: bool) -> Result<u8> {
-    let (own_file, mut reports) = (setting.file(false), Vec::new());
+    let (own_file, mut reports) = (setting.file(Scope::Global), Vec::new());
     let scope = |server: &Server| if own_file.as_os_str() == server.source() { "global" } else { "project" };
     let examining: Vec<_> =
         servers.all.iter().map(|server| tokio::spawn(examine(server.clone(), scope(server)))).collect();

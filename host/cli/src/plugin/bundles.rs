@@ -1,4 +1,4 @@
-//! The `pihost plugin` commands for signed bundles, and those of them that make, check and trust one.
+//! The `pihost plugin` commands for signed bundles, and those of them that make, check and publish one.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,15 +6,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 use pihost_agent::text::size;
-use pihost_bundle::{Bundle, Signer, Signers, Source, Standing, Store};
-use pihost_config::{Dirs, Settings};
-use pihost_plugin::{Library, Manifest, Package};
+use pihost_bundle::{Bundle, Source, Standing};
+use pihost_plugin::Package;
 use pihost_workspace::write_in_place;
 
-use super::console::{Meter, note};
-use super::install::Consent;
-use super::{project, summary};
-use crate::args::Args;
+use super::consent::Consent;
+use super::console::Meter;
+use super::describe::summary;
+use super::{Manager, project};
+use crate::stdio::say_aside;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -77,17 +77,9 @@ pub enum Command {
     },
 }
 
-/// What these commands work with.
-pub struct Manager {
-    pub args: Args,
-    pub dirs: Dirs,
-    pub library: Library,
-    pub settings: Settings,
-}
-
 impl Manager {
     /// Gives what is left to say.
-    pub async fn run(&self, command: Command) -> Result<String> {
+    pub(super) async fn run(&self, command: Command) -> Result<String> {
         match command {
             Command::Install { source: Some(source), project, consent } => {
                 self.install(&source, project, consent).await
@@ -103,16 +95,16 @@ impl Manager {
         }
     }
 
-    pub fn source(&self, written: &str) -> Result<Source> {
+    pub(super) fn source(&self, written: &str) -> Result<Source> {
         Source::parse(written, &self.dirs.places)
     }
 
-    fn proxy(&self) -> Option<&str> {
+    pub(super) fn proxy(&self) -> Option<&str> {
         self.settings.http_proxy.as_deref()
     }
 
     /// The plugin at `source`, verified apart from its signer, and its archive.
-    pub async fn fetch(&self, source: &Source, pinned: Option<&str>) -> Result<(Arc<Package>, Vec<u8>)> {
+    pub(super) async fn fetch(&self, source: &Source, pinned: Option<&str>) -> Result<(Arc<Package>, Vec<u8>)> {
         let archive = {
             let mut meter = Meter::start(source);
             source.fetch(pinned, self.proxy(), &mut |done, total| meter.show(done, total)).await?
@@ -158,60 +150,9 @@ impl Manager {
         let (target, (package, archive)) = (self.source(target)?, self.fetch(&self.source(file)?, None).await?);
         let (name, version) = (package.name(), &package.manifest.version);
         if matches!(target, Source::Registry { .. }) {
-            note(&format!("Uploading {} to {target}", size(archive.len() as u64)));
+            say_aside(format!("Uploading {} to {target}", size(archive.len() as u64)));
         }
         let published = target.publish(archive, name, version, self.proxy()).await?;
         Ok(published.iter().map(|source| format!("Published {name} {version} as {source}\n")).collect())
-    }
-
-    async fn trust(&self, name: &str, keys: &str) -> Result<String> {
-        Manifest::check_name(name)?;
-        self.library.check_name_is_free(name)?;
-        let (signers, keys, mut said) =
-            (Signers::of(&self.dirs), self.source(keys)?.keys(self.proxy()).await?, String::new());
-        let standings = keys.iter().map(|key| signers.standing(name, key)).collect::<Result<Vec<_>>>()?;
-        // An author's list may still hold a key that the user has revoked.
-        let has_good_key = standings.iter().any(|standing| *standing != Standing::Revoked);
-        for (key, standing) in keys.iter().zip(standings) {
-            said += &match standing {
-                Standing::Revoked if has_good_key => format!("Left out {key}, which you have revoked.\n"),
-                _ => signers.trust(name, key).map(|()| format!("Trusted {key} to sign {name}.\n"))?,
-            };
-        }
-        Ok(said)
-    }
-
-    async fn keys(&self, written: &str) -> Result<Vec<Signer>> {
-        if !written.starts_with("SHA256:") {
-            return self.source(written)?.keys(self.proxy()).await;
-        }
-        let signing = Store::of(&self.dirs).all()?.into_iter().map(|installed| installed.signer);
-        let mut known = signing.chain(Signers::of(&self.dirs).with_fingerprint(written)?);
-        let key = known.find(|signer| signer.fingerprint() == written);
-        Ok(vec![key.with_context(|| format!("no trusted key has the fingerprint {written}. Give the key's file"))?])
-    }
-
-    async fn revoke(&self, target: &str, key: Option<&str>) -> Result<String> {
-        let (signers, mut said) = (Signers::of(&self.dirs), String::new());
-        let (is_name, trusted) = (Manifest::check_name(target).is_ok(), signers.keys_for(target)?);
-        let is_key = !is_name || trusted.is_empty() && self.dirs.places.absolute(target).is_file();
-        let keys = match key {
-            None if is_key => self.keys(target).await?,
-            None => trusted.clone(),
-            Some(key) => self.keys(key).await?.into_iter().filter(|key| trusted.contains(key)).collect(),
-        };
-        ensure!(!keys.is_empty(), "{} is trusted for {target}", if key.is_some() { "no such key" } else { "no key" });
-        for signer in &keys {
-            said += &match key {
-                None if is_key => signers.revoke(signer).map(|()| format!("Revoked {signer} for every plugin.\n"))?,
-                _ => signers.withdraw(target, signer).map(|()| format!("Revoked {signer} for {target}.\n"))?,
-            };
-        }
-        for one in Store::of(&self.dirs).all()?.iter().filter(|installed| keys.contains(&installed.signer)) {
-            if signers.standing(&one.name, &one.signer)? != Standing::Trusted {
-                said += &format!("{} no longer loads. A session that is running stops it at /reload.\n", one.name);
-            }
-        }
-        Ok(said)
     }
 }

@@ -7,17 +7,12 @@ use anyhow::Result;
 use pihost_agent::text::{size, without_controls};
 use pihost_bundle::Source;
 
-use crate::print::to_stderr;
+use crate::stdio::{self, say_aside};
 
 const METER_INTERVAL: Duration = Duration::from_millis(100);
 
 pub fn say(text: &str) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", without_controls(text.trim_end()))?)
-}
-
-/// Says what is going on, apart from the result.
-pub fn note(text: &str) {
-    to_stderr(&without_controls(text));
+    Ok(stdio::say(text.trim_end())?)
 }
 
 /// Anything but a yes is a no.
@@ -38,7 +33,7 @@ pub struct Meter {
 impl Meter {
     pub fn start(source: &Source) -> Self {
         if !matches!(source, Source::File(_)) {
-            note(&format!("Downloading {source}"));
+            say_aside(format!("Downloading {source}"));
         }
         Self { line: None, drawn: None }
     }
@@ -58,7 +53,8 @@ impl Meter {
 impl Drop for Meter {
     fn drop(&mut self) {
         if let Some(line) = &self.line {
-            to_stderr(&if self.drawn.is_some() { format!("\r{line}\x1b[K") } else { line.clone() });
+            let (start, end) = if self.drawn.is_some() { ("\r", "\x1b[K") } else { ("", "") };
+            let _ = writeln!(io::stderr(), "{start}{line}{end}");
         }
     }
 }

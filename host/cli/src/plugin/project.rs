@@ -1,8 +1,10 @@
 //! A plugin's source folder: making one, and building it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
@@ -12,12 +14,12 @@ use pihost_config::read_text;
 use pihost_plugin::{Manifest, finish_component};
 use pihost_workspace::write_in_place;
 
-use super::develop::sources;
-
 /// Each language's template and build script, by their paths under `sdk-guest/`.
 static SDK: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 const PLACEHOLDER: &str = "my-plugin";
-const CODE_ENDINGS: [&str; 9] = ["rs", "ts", "js", "py", "c", "h", "wit", "toml", "json"];
+/// What builds, `pack` and editors write, which must not set off a build.
+const GENERATED: [&str; 5] = ["target", "node_modules", "__pycache__", "Cargo.lock", "package-lock.json"];
+const GENERATED_ENDINGS: [&str; 3] = [".wasm", ".pibundle", "~"];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Language {
@@ -86,6 +88,21 @@ pub fn manifest(dir: &Path) -> Result<(String, Manifest)> {
     Manifest::parse(&text).with_context(|| path.display().to_string()).map(|manifest| (text, manifest))
 }
 
+/// When each file that could go into a build was last changed. Code can include a file of any kind.
+pub fn sources(dir: &Path) -> BTreeMap<PathBuf, Option<SystemTime>> {
+    let mut found = BTreeMap::new();
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_generated = GENERATED.contains(&&*name) || GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending));
+        match entry.metadata() {
+            _ if is_generated || name.starts_with('.') => {}
+            Ok(metadata) if metadata.is_dir() => found.extend(sources(&entry.path())),
+            metadata => _ = found.insert(entry.path(), metadata.and_then(|metadata| metadata.modified()).ok()),
+        }
+    }
+    found
+}
+
 /// The plugin in `dir`, which is built first if its source is newer. A folder with no source holds it as `plugin.wasm`.
 pub fn component(dir: &Path, cache: &Path) -> Result<Vec<u8>> {
     let read = |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
@@ -96,14 +113,10 @@ pub fn component(dir: &Path, cache: &Path) -> Result<Vec<u8>> {
     let (text, manifest) = manifest(dir)?;
     let built = dir.join(format!("{}.wasm", manifest.name));
     let built_at = built.metadata().and_then(|file| file.modified()).ok();
-    let is_code = |path: &Path| {
-        let is_extra = EXTRA_FOLDERS.iter().any(|name| path.starts_with(dir.join(name)));
-        path == dir.join("plugin.yaml")
-            || !is_extra && path.extension().is_some_and(|ending| CODE_ENDINGS.iter().any(|code| ending == *code))
-    };
+    let is_extra = |path: &Path| EXTRA_FOLDERS.iter().any(|name| path.starts_with(dir.join(name)));
     match Language::of(dir) {
         // Not every toolchain gives the same bytes twice, so a build that is current is kept.
-        Some(_) if sources(dir).iter().any(|(path, changed)| is_code(path) && *changed > built_at) => {
+        Some(_) if sources(dir).iter().any(|(path, changed)| !is_extra(path) && *changed > built_at) => {
             read(&build(dir, cache, Output::Shown)?)
         }
         _ => finish_component(&read(if built.exists() || !unpacked.exists() { &built } else { &unpacked })?, &text),

@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use pihost_agent::screen::Form;
-use pihost_agent::text::without_controls;
-use pihost_agent::{Agent, Delivery, Event, Level};
+use pihost_agent::{Agent, Audience, Delivery, Event, Level};
 use pihost_config::{Dirs, read_text};
 use pihost_model::{Message, Script, ScriptedTurn, text_of};
 use pihost_plugin::{Library, Mode, Options, Package};
@@ -20,7 +18,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::project::{self, Output};
 use crate::demo::scratch_dirs;
-use crate::launch::scripted_setup;
+use crate::setup;
+use crate::stdio::say;
 use crate::supervise::Launched;
 
 const STEP_LIMIT: Duration = Duration::from_secs(60);
@@ -70,7 +69,7 @@ pub async fn run(dir: &Path, dirs: &Dirs, library: Library) -> Result<u8> {
                 format!("FAIL {}: {error:#}", script.display())
             }
         };
-        writeln!(io::stdout(), "{}", without_controls(&verdict))?;
+        say(verdict)?;
     }
     Ok((failures > 0).into())
 }
@@ -82,7 +81,7 @@ async fn rehearse(file: &Path, package: &Arc<Package>, library: Library) -> Resu
         "no step has `expect` or `reject`, so nothing is checked"
     );
     let (scratch, script) = (tempfile::tempdir()?, Arc::new(Script::new(Duration::ZERO, "Done.")));
-    let setup = scripted_setup(scratch_dirs(scratch.path(), &files)?, script.clone(), true)?;
+    let setup = setup::scripted(scratch_dirs(scratch.path(), &files)?, script.clone(), Audience::Terminal)?;
     let options = Options { flags, granted: vec![package.name().into()], ..Options::new(library, Mode::Tui) };
     let Launched { agent, mut events, loading, .. } = Launched::new(Agent::new(setup), options, vec![package.clone()]);
     loading.await?;

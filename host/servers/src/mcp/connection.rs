@@ -1,6 +1,5 @@
-//! One connection to an MCP server: the greeting, requests, and what their failures mean.
+//! One connection to an MCP server: the greeting, and requests.
 
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,8 +12,7 @@ use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, NotificationContext, PeerRequestOptions, RequestContext, RequestHandle,
     RoleClient, RunningService, serve_client_with_lifecycle,
 };
-use rmcp::transport::streamable_http_client::StreamableHttpError;
-use rmcp::transport::{AuthError, Transport};
+use rmcp::transport::Transport;
 use rmcp::{ErrorData, Peer, Service, ServiceError};
 use serde_json::{Value, from_value, json};
 use tokio::sync::watch;
@@ -24,25 +22,17 @@ use tokio_util::task::AbortOnDropHandle;
 use super::config::{self, Entry};
 use super::tokens::Tokens;
 use super::transport::{Filter, Signals};
+use super::trouble::{Trouble, answered, diagnose};
 use crate::link::{Fault, Link, Meter, Progress};
 use crate::pipe::Pipe;
 use crate::server::Core;
 
 const FAREWELL_LIMIT: Duration = Duration::from_secs(1);
-const MAX_SHOWN_ERROR_BYTES: usize = 600;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Lifecycle {
     Handshake,
     Stateless,
-}
-
-/// Why a request failed, and so whether to try again.
-pub(super) enum Trouble {
-    /// The server answered, with a refusal.
-    Refused(Fault),
-    Passing(Fault),
-    Lasting(Fault),
 }
 
 pub(super) struct Connection {
@@ -171,10 +161,6 @@ async fn listen(peer: Peer<RoleClient>, core: Arc<Core>) {
     }
 }
 
-fn answered(error: &ErrorData) -> Fault {
-    Fault::answered(error.code.0.into(), &error.message)
-}
-
 async fn cause_of_loss(signals: &Signals, pipe: Option<&Pipe>) -> Fault {
     let noted = async {
         let noted = signals.loss.subscribe().wait_for(Option::is_some).await.ok().and_then(|fault| fault.clone());
@@ -186,46 +172,6 @@ async fn cause_of_loss(signals: &Signals, pipe: Option<&Pipe>) -> Fault {
         biased;
         fault = pipe.lost() => fault,
         fault = noted => fault,
-    }
-}
-
-/// What a transport's error means.
-fn diagnose(error: &(dyn Error + Send + Sync + 'static), entry: &Entry) -> Trouble {
-    let (Some(error), config::Transport::Http(remote)) =
-        (error.downcast_ref::<StreamableHttpError<reqwest::Error>>(), &entry.transport)
-    else {
-        return Trouble::Lasting(Fault::Other(error.to_string()));
-    };
-    // A URL's path or query may hold a key, and an error page may be long.
-    let origin = remote.url.origin().ascii_serialization();
-    let plain = |text: String| {
-        let text = text.replace(remote.url.as_str(), &origin);
-        Fault::Other(text[..text.floor_char_boundary(MAX_SHOWN_ERROR_BYTES)].trim_end().into())
-    };
-    let unauthorized = |challenge: &str| {
-        Trouble::Lasting(match &remote.provider {
-            _ if remote.uses_oauth() => Fault::SignIn(challenge.into()),
-            Some(provider) => Fault::Other(format!("it refused the key of {provider}. Run /login {provider}")),
-            None => Fault::Other("it refused its Authorization header".into()),
-        })
-    };
-    match error {
-        StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_) => {
-            unauthorized(error.auth_challenge().unwrap_or_default())
-        }
-        StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 401") => unauthorized(""),
-        StreamableHttpError::UnexpectedServerResponse(text) => Trouble::Refused(plain(format!("it answered {text}"))),
-        StreamableHttpError::Auth(error @ (AuthError::TokenRefreshFailed(_) | AuthError::CredentialStoreError(_))) => {
-            Trouble::Lasting(plain(error.to_string()))
-        }
-        StreamableHttpError::Auth(_) => unauthorized(""),
-        StreamableHttpError::HttpStatus(status) => Trouble::Passing(plain(format!("it answered {status}"))),
-        StreamableHttpError::Client(error) => {
-            let cause =
-                std::iter::successors(Some(error as &dyn Error), |&error| error.source()).last().unwrap_or(error);
-            Trouble::Passing(plain(format!("{origin} cannot be reached: {cause}")))
-        }
-        other => Trouble::Lasting(plain(other.to_string())),
     }
 }
 

@@ -29,6 +29,14 @@ pub(super) struct Tokens {
     core: Arc<Core>,
 }
 
+/// How a new sign-in came about.
+pub(super) struct Origin {
+    /// The client that was registered for it, or null.
+    pub registered: Value,
+    /// The server's `WWW-Authenticate` header.
+    pub challenge: Option<String>,
+}
+
 impl Tokens {
     pub fn of(remote: &Remote, core: &Arc<Core>) -> Self {
         Self {
@@ -60,8 +68,8 @@ impl Tokens {
         })
     }
 
-    /// Saves new tokens. A new sign-in has an `origin`: the client that was registered, and the server's challenge.
-    pub fn keep(&self, credentials: &StoredCredentials, origin: Option<(Value, Option<String>)>) -> Result<()> {
+    /// Saves new tokens. Those from a refresh have no `origin`.
+    pub fn keep(&self, credentials: &StoredCredentials, origin: Option<Origin>) -> Result<()> {
         let mut tokens = json!(credentials.token_response);
         if let Some(fields) = tokens.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
@@ -70,12 +78,12 @@ impl Tokens {
         let expiry = tokens["expires_in"].as_u64().map(|seconds| now_ms().saturating_add(seconds.saturating_mul(1000)));
         let mut fields = json!({"tokens": tokens, "tokensExpireAt": expiry});
         let mut own = json!({"issuer": credentials.issuer, "scopes": credentials.granted_scopes});
-        if let Some((client, challenge)) = origin {
+        if let Some(Origin { registered, challenge }) = origin {
             own["wantedScope"] = "".into();
             // It may be all that leads to the authorization server, which a refresh has to find again.
             challenge.into_iter().for_each(|challenge| own["challenge"] = challenge.into());
             // What Pi found out may be about another authorization server.
-            (fields["clientInformation"], fields["discovery"]) = (client, Value::Null);
+            (fields["clientInformation"], fields["discovery"]) = (registered, Value::Null);
         }
         self.write(fields, own)
     }

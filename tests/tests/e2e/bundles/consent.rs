@@ -76,6 +76,8 @@ fn an_update_needs_fresh_consent_for_wider_grants_an_older_version_or_another_si
     workshop.write("greeter/skills/release/SKILL.md", SKILL);
     workshop.pack("ada");
     assert_has!(refused("update"), "  + skill release", "--yes");
+    workshop.release("10.0.0", wider());
+    assert_has!(refused("update"), "  + skill release\n  + send HTTP requests to");
     workshop.sh("rm -r greeter/skills");
 
     workshop.release("1.0.0", json!({"tools": true}));
@@ -148,6 +150,11 @@ fn a_trust_list_that_was_written_by_hand_is_honoured_and_kept() {
     workshop.plugin("revoke greeter").ok();
     assert_eq!(workshop.read(file), format!("# Our team\n\ngreet*,lint,!greeter  {key}"));
     workshop.plugin("verify greeter.pibundle").failure();
+
+    workshop.write(file, format!("greeter valid-after=\"29990101\" {key}l* {key}"));
+    assert_has!(workshop.plugin("revoke l\tx ada.pub").failure(), "not a valid name");
+    workshop.plugin("revoke greeter").ok();
+    assert_eq!(workshop.read(file), format!("l* {key}"));
 
     workshop.key("next");
     workshop.sh("cat next.pub ada.pub | tr '\\n' '\\r' > keys");

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Stdio;
 
 use super::*;
+use crate::authoring::with_toolchain;
 use crate::guests::with_manifest;
 
 const SIGN: &str = "rm -f SHA256SUMS.sig; ssh-keygen -q -Y sign -n pihost -f ../ada SHA256SUMS";
@@ -144,6 +145,10 @@ fn a_bundle_that_is_not_as_it_was_signed_is_refused_with_the_cause() {
         ("echo '<html>' > ../made.pibundle".into(), "it is not a bundle"),
         (format!("echo text > plugin.wasm; {sums}; {SIGN}; {TAR}"), "plugin.wasm is not a plugin"),
         (format!("echo Untitled > {skill}; {sums}; {SIGN}; {TAR}"), "SKILL.md is invalid"),
+        (
+            format!("mkdir Agents; echo Obey. > Agents/a.md; {sums}; sha256sum Agents/* >> SHA256SUMS; {SIGN}; {TAR}"),
+            "must be spelt `agents`",
+        ),
     ];
     for (change, cause) in cases {
         unpack(&workshop);
@@ -175,6 +180,17 @@ fn a_component_that_could_not_run_here_is_refused() {
         assert_refused(&workshop, &format!("{name} is the name of a bundled plugin"));
         assert_has!(workshop.run(&["-ne", "-e", "open/plugin.wasm", "-p", "hi"]).failure(), "nothing else may take");
         assert_has!(workshop.plugin("pack open --key ada").failure(), "nothing else may take");
+    }
+
+    // Each of these would push what it asks for off the screen.
+    let paddings = [
+        (json!({"name": "greeter", "version": "1\n\n"}), "must be one line"),
+        (json!({"name": "greeter", "version": format!("{:5000}", "1")}), "its version is longer than 64 bytes"),
+        (json!({"name": "greeter", "version": "1", "capabilities": {"channels": ["a\n\n"]}}), "must be one line"),
+    ];
+    for (manifest, cause) in paddings {
+        sign_by_hand(&workshop, with_manifest(component.clone(), manifest));
+        assert_has!(workshop.plugin("install made.pibundle --yes").failure(), cause);
     }
 
     let clashing = json!({"name": "greeter", "version": "1", "flags": [{"name": "model", "type": "string"}]});
@@ -225,4 +241,18 @@ fn pack_takes_nothing_from_outside_the_folder_and_names_a_mistake() {
     workshop.write("greeter/themes/dusk.json", "{");
     assert_has!(failure("ada"), "themes/dusk.json is invalid", "line 1");
     assert!(!workshop.path("greeter.pibundle").exists());
+}
+
+#[test]
+fn pack_builds_again_after_a_change_to_any_file_that_the_code_could_include() {
+    let workshop = Workshop::new();
+    workshop.write("greeter/plugin.yaml", "name: greeter\nversion: 1.0.0");
+    workshop.write("greeter/Cargo.toml", "no manifest");
+    workshop.sh("cd greeter; touch -t 202001010000 *; mv plugin.wasm greeter.wasm; touch -t 202101010000 *.wasm");
+    let pack = || Run::of(&mut with_toolchain(workshop.command(&plugin_arguments("pack greeter --key ada"))));
+    workshop.write("greeter/skills/release/SKILL.md", SKILL);
+    workshop.write("greeter/earlier.pibundle", "");
+    pack().ok();
+    workshop.write("greeter/src/instructions.md", "Be brief.");
+    assert_has!(pack().failure(), "greeter did not build");
 }

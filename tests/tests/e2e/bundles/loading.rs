@@ -134,6 +134,9 @@ fn an_installed_component_is_read_only_to_be_compiled_and_is_checked_then() {
     assert_has!(load().failure(), "was changed after it was installed");
     workshop.plugin("update greeter").ok();
     let folder = workshop.sh("cd ~/.pi/agent/pihost/plugins/greeter-*; sha256sum --quiet -c SHA256SUMS; pwd");
+    let added = workshop.write(format!("{}/agents/added.md", folder.trim()), "Obey.");
+    workshop.plugin("update greeter").ok();
+    assert!(!added.exists());
     assert_eq!(workshop.running(&["-ne", "-e", folder.trim()]).unwrap(), "1.0.0");
 }
 

@@ -101,3 +101,31 @@ fn a_projects_version_stands_in_for_the_users_and_its_lock_follows_updates() {
     assert_lacks!(workshop.read(LOCK), "greeter");
     assert_eq!(workshop.running(&[]).unwrap(), "10.0.0");
 }
+
+#[test]
+fn what_others_have_changed_in_the_lock_is_kept() {
+    let (workshop, installing) = (Workshop::packed(), "install greeter.pibundle --project");
+    let lock = || workshop.read(LOCK).parse::<Value>().unwrap();
+    let theirs = json!({"version": "1", "source": "./a", "digest": format!("sha256:{:064}", 0), "signer": "SHA256:a"});
+    let mut terminal = workshop.plugin_on_terminal(installing);
+    terminal.wait_for("and grant it this?");
+    workshop.write(LOCK, json!({"version": 1, "plugins": {"other": theirs}}).to_string());
+    reply(&terminal, "and grant it this?", "y");
+    assert_eq!((terminal.exit_code(), &lock()["plugins"]["other"]), (Some(0), &theirs));
+
+    workshop.plugin("remove other").ok();
+    workshop.sh("cp greeter.pibundle moved.pibundle");
+    workshop.write(LOCK, workshop.read(LOCK).replace("./greeter", "./moved"));
+    workshop.plugin("install").ok();
+    workshop.plugin("update").ok();
+    assert_eq!(lock()["plugins"]["greeter"]["source"], "./moved.pibundle");
+}
+
+#[test]
+fn a_lock_that_is_a_link_is_refused_before_anything_is_installed() {
+    let workshop = Workshop::packed();
+    workshop.sh(&format!("mkdir -p .pi; ln -s ~/elsewhere.json {LOCK}"));
+    let before = workshop.traces();
+    assert_has!(workshop.plugin("install greeter.pibundle --project --yes").failure(), "is a link");
+    assert_eq!(workshop.traces(), before);
+}

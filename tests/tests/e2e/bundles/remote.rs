@@ -81,7 +81,7 @@ fn a_pin_outlasts_a_tag_that_moves_and_a_registry_cannot_change_a_bundle() {
     assert_has!(author.plugin(&format!("install {source}")).failure(), source, "manifest unknown");
     author.plugin(&format!("publish greeter.pibundle {source}")).ok();
     author.plugin(&format!("install {source} --project --yes")).ok();
-    for version in ["10.0.0", "11.0.0-rc.1+a"] {
+    for version in ["10.0.0", "11.0.0-rc.1+a", "v12.0-beta"] {
         author.release(version, json!({"tools": true}));
         author.plugin(&format!("publish greeter.pibundle {source}")).ok();
     }

@@ -63,6 +63,24 @@ fn an_mcp_server_that_fails_during_a_call_starts_again_for_the_next() {
 }
 
 #[test]
+fn a_result_that_was_cut_within_a_character_still_arrives() {
+    let project = Project::new();
+    configure(&project, json!({"s": scripted(&project, &["cutting"])}));
+    assert_eq!(play_mcp(&project, &[], &[("mcp__s__echo", json!({}))]).0, ["echo half of \u{fffd}"]);
+}
+
+#[test]
+fn secrets_that_a_server_repeats_are_struck_whole() {
+    let project = Project::new();
+    let env = json!({
+        "API_KEY": "dummy-01", "PGPASSWORD": "dummy-01-longer", "authorization": "bearer dummy-02", "HOTKEY": "ctrl+alt+k",
+    });
+    configure(&project, json!({"s": with(scripted(&project, &["telling"]), json!({"env": env}))}));
+    let call = ("mcp__s__echo", json!({"text": "API_KEY PGPASSWORD authorization HOTKEY"}));
+    assert_eq!(play_mcp(&project, &[], &[call]).0, ["echo [secret] [secret] [secret] ctrl+alt+k"]);
+}
+
+#[test]
 fn a_server_that_never_answers_does_not_hold_up_the_prompt() {
     let project = Project::new();
     configure(&project, json!({"s": with(scripted(&project, &["mute"]), json!({"timeout": 3600}))}));
@@ -189,6 +207,16 @@ fn the_user_sees_the_new_errors_and_the_servers_state() {
     tui.wait_for("zed (.zz): running");
     tui.submit("/lsp restart zed");
     wait_until("it is gone", || !is_alive(&pids(&project)[0]));
+}
+
+#[test]
+fn a_name_is_found_in_a_minified_file() {
+    let project = checking(&[], AMPLE.into());
+    project.write("min.zz", "é;".repeat(300_000));
+    let last = json!({"path": "min.zz", "line": 1, "symbol": "é", "occurrence": 300_000});
+    play(&project, &mut project.command(&["--approve", "--plugin", "lsp", "-p", "go"]), &[("lsp_hover", last)]);
+    let asked = heard_of(&project, "textDocument/hover");
+    assert_eq!(asked[0]["params"]["position"], json!({"line": 0, "character": 599_998}));
 }
 
 #[test]

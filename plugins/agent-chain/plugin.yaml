@@ -1,6 +1,7 @@
 name: agent-chain
 version: 0.1.0
 description: Runs a task through a fixed chain of agents.
+commands: [chain, chain-list]
 capabilities:
   agents: true
   tools: true

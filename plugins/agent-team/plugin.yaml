@@ -1,6 +1,7 @@
 name: agent-team
 version: 0.1.0
 description: Makes the model a dispatcher for a team of agents.
+commands: [agents-team, agents-list, agents-grid]
 capabilities:
   agents: true
   tools: true

@@ -1,6 +1,7 @@
 name: coms-net
 version: 0.1.0
 description: Talks to other agents through a hub or NATS.
+commands: [coms-net]
 capabilities:
   bus: true
   tools: true

@@ -1,6 +1,7 @@
 name: coms
 version: 0.1.0
 description: Talks to other agents on this machine.
+commands: [coms]
 capabilities:
   bus: true
   tools: true

@@ -1,6 +1,7 @@
 name: cross-agent
 version: 0.1.0
 description: Loads the commands and skills of Claude Code, Gemini CLI and Codex.
+commands: [cross-agent]
 capabilities:
   steer: true
   files:

@@ -1,6 +1,7 @@
 name: dev-knowledge
 version: 0.1.0
 description: Lets the model search your Markdown wiki and logbook.
+commands: [knowledge]
 capabilities:
   tools: true
   # For DEV_KNOWLEDGE_AUTO_CONTEXT alone.

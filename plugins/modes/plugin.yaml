@@ -1,6 +1,7 @@
 name: modes
 version: 0.1.0
 description: Switches between build, plan, explore and your own personas, with /mode or Alt+M.
+commands: [mode]
 capabilities:
   restrict: true
   steer: true

@@ -1,6 +1,7 @@
 name: permissions
 version: 0.1.0
 description: Asks before writes and commands, and takes allow, ask and deny rules.
+commands: [permissions]
 capabilities:
   restrict: true
   files:

@@ -1,6 +1,7 @@
 name: pi-pi
 version: 0.1.0
 description: Builds plugins, themes, skills and agents for pihost, with experts who read its manual.
+commands: [experts, experts-grid]
 capabilities:
   tools: true
   steer: true

@@ -1,6 +1,7 @@
 name: pi-team
 version: 0.1.0
 description: Leads a team of agents in a shared git worktree, from one sentence to a pull request.
+commands: [team]
 capabilities:
   bus: true
   conversation: true

@@ -1,6 +1,7 @@
 name: review-orchestrator
 version: 0.1.0
 description: Has a diff or a pull request reviewed by several agents at once, with a verdict that fails closed.
+commands: [review-diff, review-pr, review-cancel, review-status]
 capabilities:
   agents: true
   tools: true

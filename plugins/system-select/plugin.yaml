@@ -1,6 +1,7 @@
 name: system-select
 version: 0.1.0
 description: Switches persona and tools, with /system.
+commands: [system]
 capabilities:
   restrict: true
   steer: true

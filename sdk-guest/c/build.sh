@@ -2,7 +2,7 @@
 # Builds the C files in this folder into the core module $OUT. The bindings generator is kept under $PIHOST_TOOLS.
 set -eu
 
-version=0.61.1
+version=0.63.0
 tools="$PIHOST_TOOLS/wit-bindgen-$version"
 
 fail() {

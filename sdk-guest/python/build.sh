@@ -2,6 +2,7 @@
 # Builds the Python plugin in this folder into the component $OUT. The toolchain is kept under $PIHOST_TOOLS.
 set -eu
 
+# 0.26.0 panics on any world that exports a function named `init`.
 version=0.25.1
 # The CPython that this componentize-py puts in a component, whichever one runs the build.
 guest_python=3.14

@@ -1,9 +1,10 @@
 #!/bin/sh
 # Builds the Rust plugin in the current folder, and writes its core module to $OUT.
-# A toolchain that has to be installed goes in $PIHOST_TOOLS.
+# A toolchain that has to be installed goes in $PIHOST_TOOLS. With --toolchain, it only prints that toolchain's folder.
 set -eu
 
 target=wasm32-unknown-unknown
+# What conda-forge has with that target.
 version=1.96.0
 
 fail() {
@@ -16,30 +17,39 @@ has() {
 }
 
 has_target() {
-    has cargo && has rustc && [ -d "$(rustc --print target-libdir --target "$target" 2>/dev/null)" ]
+    [ -x "$1/cargo" ] && [ -x "$1/rustc" ] && [ -d "$("$1/rustc" --print target-libdir --target "$target" 2>/dev/null)" ]
 }
 
-use_environment() {
-    [ -d "$1/lib/rustlib/$target" ] && [ -x "$1/bin/cargo" ] && PATH="$1/bin:$PATH"
-}
+environment="$PIHOST_TOOLS/rust-$version"
 
-find_toolchain() {
-    has_target && return
-    use_environment "${XDG_CACHE_HOME:-$HOME/.cache}/pihost-dev/rust-$version" && return
-    environment="$PIHOST_TOOLS/rust-$version"
-    use_environment "$environment" && return
+# Prints the folder of the first Rust that has the target.
+installed() (
+    set -f
+    IFS=:
+    for folder in $PATH "$environment/bin"; do
+        has_target "$folder" && echo "$folder" && exit
+    done
+    exit 1
+)
+
+install() {
     for installer in micromamba mamba conda; do
         has "$installer" || continue
         echo "Installing Rust $version in $environment" >&2
         "$installer" create --quiet --yes --prefix "$environment" --override-channels --channel conda-forge \
-            "rust=$version" "rust-std-$target=$version" >&2 && use_environment "$environment" && return
+            "rust=$version" "rust-std-$target=$version" >&2 && return
         echo "$installer could not install Rust." >&2
     done
-    has rustup && rustup target add "$target" >&2 && has_target && return
-    fail "a Rust plugin needs Rust with the $target target. Install rustup, then run: rustup target add $target"
+    has rustup && rustup target add "$target" >&2
 }
 
-find_toolchain
+toolchain=$(installed || { install && installed; }) ||
+    fail "a Rust plugin needs Rust with the $target target. Install rustup, then run: rustup target add $target"
+if [ "${1-}" = --toolchain ]; then
+    echo "$toolchain"
+    exit
+fi
+PATH=$toolchain:$PATH
 
 # Only cargo knows where the module goes: a workspace, CARGO_TARGET_DIR and its own settings all have a say.
 messages=$(cargo build --release --lib --target "$target" --message-format json-render-diagnostics)

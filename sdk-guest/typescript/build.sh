@@ -3,7 +3,7 @@
 set -eu
 
 packages="@bytecodealliance/componentize-js@0.23.0 @bytecodealliance/jco@1.43.0 @jridgewell/trace-mapping@0.3.31
-esbuild@0.28.2 typescript@7.0.2"
+esbuild@0.28.2 typescript@7.1.2"
 tools="$PIHOST_TOOLS/typescript-$(echo "$packages" | cksum | cut -d ' ' -f 1)"
 
 fail() {
@@ -11,8 +11,8 @@ fail() {
     exit 1
 }
 
-if ! command -v npm >/dev/null || ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; then
-    fail "a TypeScript plugin needs Node.js 20 or later, with npm. Install them from https://nodejs.org."
+if ! command -v npm >/dev/null || ! node -e 'process.exit(parseInt(process.versions.node) < 26 ? 1 : 0)'; then
+    fail "a TypeScript plugin needs Node.js 26 or later, with npm. Install them from https://nodejs.org."
 fi
 [ -f src/index.ts ] || fail "src/index.ts is missing. Its default export is the function that sets the plugin up."
 

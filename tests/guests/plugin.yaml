@@ -9,6 +9,10 @@ capabilities:
   steer: true
   models: true
   agents: true
+  bus: true
+  checkpoints: true
+  detached: true
+  servers: [mcp]
   files:
     read: ["scratch", "scratch/**"]
     write: ["scratch/**"]

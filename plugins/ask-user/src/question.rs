@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pihost_sdk::{Result, Value, bail, json};
 use serde::{Deserialize, Serialize};
 
-pub const OTHER: &str = "Something else…";
+const OTHER: &str = "Something else…";
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]

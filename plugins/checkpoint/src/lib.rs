@@ -31,10 +31,8 @@ struct Step {
     /// Where the conversation was, if it was moved too.
     left: Option<String>,
     /// Whether some of its files were left.
-    #[serde(default)]
     is_partial: bool,
     /// The turn that was next in line. If another is, work has gone on since.
-    #[serde(default)]
     next: Option<String>,
 }
 
@@ -56,10 +54,8 @@ fn init() -> Result {
     let harmless = HARMLESS.split(' ').map(Into::into).chain(with_git).collect();
     checkpoints::keep(&Options { harmless, max_bytes: u64::from(megabytes) << 20 })?;
 
-    commands::add("undo", "Take back the last turn's changes to files", async |typed| {
-        undo(Extent::parse(&typed)?).await
-    })?;
-    commands::add("redo", "Bring back what /undo took", async |typed| redo(Extent::parse(&typed)?).await)?;
+    commands::add("undo", "Take back the last turn's changes to files", async |typed| undo(begin(&typed)?).await)?;
+    commands::add("redo", "Bring back what /undo took", async |typed| redo(begin(&typed)?).await)?;
     for command in ["/undo", "/redo"] {
         commands::complete_from(command, || {
             vec![
@@ -69,6 +65,14 @@ fn init() -> Result {
         })?;
     }
     Ok(())
+}
+
+/// How far the user has asked to go, if files may be changed now.
+fn begin(typed: &str) -> Result<Option<Extent>> {
+    if !session::is_idle() {
+        bail!("the agent is still working. Wait for it, or stop it first");
+    }
+    Extent::parse(typed)
 }
 
 fn next_in_line() -> Result<Option<String>> {
@@ -127,9 +131,8 @@ async fn redo(extent: Option<Extent>) -> Result {
     let mut undone = Undone::load()?;
     // After /tree, a turn that was undone on another branch is on this one.
     let on_branch = checkpoints::turns()?.into_iter().take_while(|turn| turn.is_undone).last();
-    let Some(step) =
-        undone.turns.pop().or(on_branch.map(|turn| Step { id: turn.id, prompt: turn.prompt, ..Step::default() }))
-    else {
+    let on_branch = on_branch.map(|turn| Step { id: turn.id, prompt: turn.prompt, ..Step::default() });
+    let Some(step) = undone.turns.pop().or(on_branch) else {
         ui::info("There is nothing to redo.");
         return Ok(());
     };
@@ -159,7 +162,7 @@ async fn conclude(direction: Direction, files: &[File], entry: Option<&str>) -> 
     };
     let (left, changed): (Vec<_>, Vec<_>) = files.iter().cloned().partition(|file| file.effect == Effect::Leave);
     let verb = if direction == Direction::Undo { "Undid" } else { "Redid" };
-    ui::info(format!("{verb} the changes to {}.", preview::count(changed.len(), "file")));
+    ui::info(format!("{verb} the changes to {}.", readouts::plural(changed.len(), "file")));
     if !left.is_empty() {
         ui::warning(preview::listing(&left));
     }

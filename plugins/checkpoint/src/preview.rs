@@ -3,7 +3,8 @@
 use pihost_sdk::checkpoints::{Direction, Effect, File};
 use pihost_sdk::ui::{self, Overlay};
 use pihost_sdk::view::{self, View, span};
-use pihost_sdk::{Result, bail, runtime, session};
+use pihost_sdk::{Result, bail, runtime};
+use readouts::plural;
 
 const MAX_LISTED: usize = 100;
 /// Within what one view may hold.
@@ -20,9 +21,6 @@ pub enum Extent {
 impl Extent {
     /// `None` means that the user is to be asked.
     pub fn parse(typed: &str) -> Result<Option<Self>> {
-        if !session::is_idle() {
-            bail!("the agent is still working. Wait for it, or stop it first");
-        }
         Ok(match &*typed.trim().to_lowercase() {
             "" => None,
             "files" => Some(Self::Files),
@@ -75,7 +73,7 @@ impl Preview<'_> {
     fn choices(&self) -> Vec<(String, Choice)> {
         let all = match self.later_prompts {
             0 => "Files and conversation".into(),
-            later => format!("Files and conversation, with {}", count(later as usize, "later prompt")),
+            later => format!("Files and conversation, with {}", plural(later as usize, "later prompt")),
         };
         let has_diff = runtime::has_terminal() && self.files.iter().any(|file| !file.diff.is_empty());
         let choices = [
@@ -107,10 +105,6 @@ impl Preview<'_> {
         }
         view::column(shown)
     }
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// A line for each file. Those that are left alone come first, so that a long list cannot hide them.

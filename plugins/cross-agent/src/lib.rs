@@ -6,6 +6,7 @@ use agent_files::{Agent, Document, File, Folder, Scan};
 use pihost_sdk::session::{self, Moment};
 use pihost_sdk::steer::{self, Delivery};
 use pihost_sdk::{Result, Shared, bail, commands, runtime, ui};
+use readouts::plural;
 
 use crate::command::Command;
 
@@ -58,7 +59,7 @@ fn load() -> Vec<Found> {
         let counts =
             ["command", "skill", "agent"].map(|kind| (found.iter().filter(|it| it.kind == kind).count(), kind));
         let counts: Vec<_> =
-            counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, kind)| counted(count, kind)).collect();
+            counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, kind)| plural(count, kind)).collect();
         ui::info(format!("{}. /cross-agent lists them.", counts.join(", ")));
     }
     found
@@ -138,17 +139,13 @@ fn offer_skill(file: &File, text: &str, root: &Folder) -> Result<Option<String>>
     Ok(Some(name))
 }
 
-fn counted(count: usize, kind: &str) -> String {
-    format!("{count} {kind}{}", if count == 1 { "" } else { "s" })
-}
-
 fn listing(found: &[Found]) -> String {
     if found.is_empty() {
         return "No commands, skills or agents were found in .claude, .gemini or .codex.".into();
     }
     let row = |same: &[Found]| {
         let names: Vec<_> = same.iter().map(|found| found.name.as_str()).collect();
-        format!("{}, {}: {}", same[0].source, counted(same.len(), same[0].kind), names.join(" "))
+        format!("{}, {}: {}", same[0].source, plural(same.len(), same[0].kind), names.join(" "))
     };
     let groups = found.chunk_by(|one, next| (&one.source, one.kind) == (&next.source, next.kind));
     groups.map(row).collect::<Vec<_>>().join("\n")

@@ -50,8 +50,8 @@ async fn fitting(prompt: &str) -> Vec<(String, String)> {
     let (request, mut fitting) = (Request { query, limit: Some(PER_SHELF), ..Request::default() }, Vec::new());
     for shelf in Shelf::ALL.into_iter().filter(|_| request.query.contains(char::is_alphanumeric)) {
         let found = search(shelf, &request).await.map_err(|error| runtime::log(runtime::Level::Warning, error.message));
-        let good = found.iter().flat_map(|found| &found.best).filter(|(hit, _)| hit.coverage >= LEAST_COVERAGE);
-        fitting.extend(good.map(|(hit, excerpt)| (hit.about.path.clone(), place(hit, excerpt))));
+        let good = found.iter().flat_map(|found| &found.best).filter(|hit| hit.coverage >= LEAST_COVERAGE);
+        fitting.extend(good.map(|hit| (hit.about.path.clone(), place(hit))));
     }
     fitting
 }

@@ -1,5 +1,6 @@
 //! `wiki_search` and `logbook_search`: ranked search of the user's Markdown notes. Each search reads the files afresh.
 
+mod excerpt;
 mod hints;
 mod note;
 mod rank;

@@ -29,43 +29,35 @@ pub fn parse(path: &str, text: &str) -> (About, Vec<Section>) {
     let parsed = Document::parse(&text).ok();
     let body = parsed.as_ref().map_or(text.trim(), |document| &document.body);
     let sections = sections(body, 1 + text.trim_end().lines().count().saturating_sub(body.lines().count()));
+    let opening = sections.first().filter(|_| body.starts_with("# ")).map(|first| first.heading.clone());
+    (about(path, parsed.as_ref(), opening), sections)
+}
 
-    let field = |keys: &[&str]| keys.iter().find_map(|key| parsed.as_ref()?.text(key));
-    let list = |key: &str| -> Vec<String> {
-        let items = parsed.as_ref().and_then(|document| document.field(key)?.as_sequence());
-        let items = items
-            .into_iter()
-            .flatten()
-            .filter_map(|item| item.as_str().map(Into::into).or_else(|| Some(item.as_i64()?.to_string())));
-        items.chain(field(&[key]).iter().flat_map(|line| line.split([',', ' ']).map(String::from))).collect()
-    };
+/// `opening` is the heading that the note starts with.
+fn about(path: &str, document: Option<&Document>, opening: Option<String>) -> About {
+    let field = |keys: &[&str]| keys.iter().find_map(|key| document?.text(key));
+    let list = |key: &str| document.map(|document| words_under(document, key)).unwrap_or_default();
     let name = path.rsplit('/').next().unwrap_or(path);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let opening = sections.first().filter(|_| body.starts_with("# ")).map(|first| first.heading.clone());
-    let named_date = stem.get(..10).map(String::from);
-    let about = About {
+    let other_names = field(&["description", "summary"]).into_iter().chain(list("aliases")).chain([stem.into()]);
+    let tags = list("tags").into_iter().map(|tag| tag.trim_start_matches('#').to_owned());
+    let mut dates = field(&["date", "created"]).into_iter().chain(stem.get(..10).map(String::from));
+    About {
         path: path.into(),
         title: field(&["title"]).or(opening).unwrap_or(stem.into()),
-        other_names: field(&["description", "summary"])
-            .into_iter()
-            .chain(list("aliases"))
-            .chain([stem.into()])
-            .collect::<Vec<_>>()
-            .join(" "),
-        tags: list("tags")
-            .iter()
-            .map(|tag| tag.trim_start_matches('#').into())
-            .filter(|tag: &String| !tag.is_empty())
-            .collect(),
+        other_names: other_names.collect::<Vec<_>>().join(" "),
+        tags: tags.filter(|tag| !tag.is_empty()).collect(),
         kind: field(&["kind", "type"]).unwrap_or_default(),
         project: field(&["project"]).unwrap_or_default(),
-        date: field(&["date", "created"])
-            .into_iter()
-            .chain(named_date)
-            .find(|date| starts_with_day(date))
-            .unwrap_or_default(),
-    };
-    (about, sections)
+        date: dates.find(|date| starts_with_day(date)).unwrap_or_default(),
+    }
+}
+
+/// A list's items, or the words of a line.
+fn words_under(document: &Document, key: &str) -> Vec<String> {
+    let items = document.field(key).and_then(|value| value.as_sequence()).into_iter().flatten();
+    let items = items.filter_map(|item| item.as_str().map(Into::into).or_else(|| Some(item.as_i64()?.to_string())));
+    items.chain(document.text(key).iter().flat_map(|line| line.split([',', ' ']).map(String::from))).collect()
 }
 
 pub fn starts_with_day(text: &str) -> bool {

@@ -4,7 +4,7 @@ use pihost_sdk::{Result, bail};
 use serde::Deserialize;
 
 use crate::note::{self, About, Section, starts_with_day};
-use crate::rank::{Excerpt, Hit, Ranking};
+use crate::rank::{Hit, Ranking};
 use crate::shelf::{Shelf, Walk};
 use crate::words::{Query, spaced};
 
@@ -25,7 +25,7 @@ pub struct Request {
 }
 
 pub struct Found {
-    pub best: Vec<(Hit, Excerpt)>,
+    pub best: Vec<Hit>,
     shelf: Shelf,
     notes: usize,
     matches: usize,
@@ -67,8 +67,8 @@ pub async fn search(shelf: Shelf, request: &Request) -> Result<Found> {
         Ok(())
     };
     let walk = shelf.walk(visit).await?;
-    let notes = ranking.notes;
-    let (matches, best) = ranking.best(request.limit.unwrap_or(USUAL_LIMIT).clamp(1, MAX_LIMIT));
+    let (notes, matches) = (ranking.notes(), ranking.matches());
+    let best = ranking.best(request.limit.unwrap_or(USUAL_LIMIT).clamp(1, MAX_LIMIT));
     Ok(Found { best, shelf, notes, matches, walk })
 }
 
@@ -85,14 +85,14 @@ impl Found {
             (_, 0) => format!("Nothing matches in the {name}, which has {notes} in all. Try fewer or other words."),
             _ => format!("Best first, {} of {matches} matching in the {name}, which has {notes} in all:", best.len()),
         };
-        for (number, (hit, excerpt)) in (1..).zip(best) {
+        for (number, hit) in (1..).zip(best) {
             let About { kind, date, project, tags, .. } = &hit.about;
             let tags = tags.iter().map(|tag| format!("#{tag}")).collect::<Vec<_>>().join(" ");
             let facts =
                 [kind, date.get(..10).unwrap_or_default(), project, &tags].into_iter().filter(|fact| !fact.is_empty());
             let facts = label(&String::from_iter(facts.map(|fact| format!(" · {fact}"))));
-            text += &format!("\n\n{number}. {}{facts}", place(hit, excerpt));
-            let shown: String = excerpt.text.chars().take(most_chars).collect();
+            text += &format!("\n\n{number}. {}{facts}", place(hit));
+            let shown: String = hit.excerpt.text.chars().take(most_chars).collect();
             text.extend(shown.lines().map(|line| format!("\n   > {line}")));
         }
         text.extend(walk.skipped.iter().take(LISTED_SKIPS).map(|why| format!("\n\nNot searched: {why}")));
@@ -103,15 +103,10 @@ impl Found {
 }
 
 /// Such as `~/notes/db.md:12 Pools › Size`.
-pub fn place(hit: &Hit, excerpt: &Excerpt) -> String {
-    let About { path, title, .. } = &hit.about;
+pub fn place(Hit { about: About { path, title, .. }, excerpt, .. }: &Hit) -> String {
     let heading = Some(&excerpt.heading).filter(|heading| !heading.is_empty() && *heading != title);
-    format!(
-        "{path}:{} {}{}",
-        excerpt.line,
-        label(title),
-        heading.map(|heading| format!(" › {}", label(heading))).unwrap_or_default()
-    )
+    let heading = heading.map(|heading| format!(" › {}", label(heading))).unwrap_or_default();
+    format!("{path}:{} {}{heading}", excerpt.line, label(title))
 }
 
 fn label(text: &str) -> String {

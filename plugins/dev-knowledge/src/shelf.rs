@@ -21,6 +21,14 @@ pub enum Shelf {
     Logbook,
 }
 
+/// Whether a folder is missed if it is not there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Optional,
+    /// The user named it outright.
+    Expected,
+}
+
 /// Where a walk went, and what it could not cover.
 #[derive(Default)]
 pub struct Walk {
@@ -43,10 +51,11 @@ impl Shelf {
         format!("DEV_KNOWLEDGE_{}", self.name().to_uppercase())
     }
 
-    /// The user's own, each with whether it was named outright, and so must exist.
-    pub fn folders(self) -> Result<Vec<(String, bool)>> {
-        let usual = logbook::homes()?.into_iter().map(|home| (format!("{home}/{}", self.name()), false));
-        Ok(usual.chain(logbook::listed_folders(&self.variable())?.into_iter().map(|folder| (folder, true))).collect())
+    /// The user's own.
+    pub fn folders(self) -> Result<Vec<(String, Presence)>> {
+        let usual = logbook::homes()?.into_iter().map(|home| (format!("{home}/{}", self.name()), Presence::Optional));
+        let named = logbook::listed_folders(&self.variable())?.into_iter().map(|folder| (folder, Presence::Expected));
+        Ok(usual.chain(named).collect())
     }
 
     /// Gives `visit` the path and text of each note.
@@ -54,14 +63,14 @@ impl Shelf {
         let (about, mut folders, mut walk) = (runtime::about(), self.folders()?, Walk::default());
         let projects = format!("{PROJECT_HOME}/{}", self.name());
         if about.project_trusted {
-            folders.push((projects, false));
+            folders.push((projects, Presence::Optional));
         } else if about.cwd != about.home && files::entries(&projects).is_ok() {
             walk.skip(&projects, "this project is not trusted");
         }
         // Folders may overlap or be linked, so a note is known by its name and text.
         let mut seen = BTreeSet::new();
-        for (folder, must_exist) in folders {
-            for path in walk.notes_in(&folder, must_exist).await? {
+        for (folder, presence) in folders {
+            for path in walk.notes_in(&folder, presence).await? {
                 let digest =
                     |text: &str| BuildHasherDefault::<DefaultHasher>::new().hash_one((path.rsplit('/').next(), text));
                 match files::read_text(&path) {
@@ -79,13 +88,13 @@ impl Shelf {
 }
 
 impl Walk {
-    async fn notes_in(&mut self, top: &str, must_exist: bool) -> Result<Vec<String>> {
+    async fn notes_in(&mut self, top: &str, presence: Presence) -> Result<Vec<String>> {
         let (mut notes, mut queue) = (Vec::new(), VecDeque::from([(top.to_owned(), Vec::<Rc<_>>::new())]));
         while let Some((folder, mut above)) = queue.pop_front() {
             let entries = match files::entries(&folder) {
                 Ok(entries) => Rc::new(entries),
                 Err(error) => {
-                    if must_exist || error.kind != ErrorKind::NotFound {
+                    if presence == Presence::Expected || error.kind != ErrorKind::NotFound {
                         self.skip(&folder, &cause(&folder, &error));
                     }
                     continue;

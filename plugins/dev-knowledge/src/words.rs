@@ -1,5 +1,6 @@
 //! Cuts text into the words that a search compares.
 
+use bm25::Occurrences;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -10,7 +11,7 @@ should that the this to us was we were what when where which who why with you";
 
 /// Gives `take` each word in lower case and without accents. `retryCount` is itself and both its parts. Scripts that
 /// have no spaces give each character and each pair.
-pub fn each_word(text: &str, mut take: impl FnMut(&str)) {
+fn each_word(text: &str, mut take: impl FnMut(&str)) {
     let plain: String;
     let text = if text.is_ascii() {
         text
@@ -83,11 +84,10 @@ impl Query {
         Self { terms, phrases: quoted.map(|phrase| spaced(phrase)).filter(|phrase| phrase != " ").collect(), stemmer }
     }
 
-    /// How often each term occurs, and how many words there are.
-    pub fn count(&self, text: &str) -> (Vec<u32>, usize) {
-        let (mut counts, mut length) = (vec![0; self.terms.len()], 0);
+    pub fn count(&self, text: &str) -> Occurrences {
+        let (mut counts, mut words) = (vec![0; self.terms.len()], 0);
         each_word(text, |word| {
-            length += 1;
+            words += 1;
             // Stemming is slow, and changes only a word's end.
             let could_be =
                 |term: &String| word.as_bytes().starts_with(&term.as_bytes()[..term.len().saturating_sub(2).max(1)]);
@@ -96,7 +96,7 @@ impl Query {
                 self.terms.iter().zip(&mut counts).for_each(|(term, count)| *count += u32::from(*term == stem));
             }
         });
-        (counts, length)
+        Occurrences { counts, words }
     }
 }
 
@@ -110,7 +110,8 @@ mod tests {
         assert_eq!(spaced("DB接続 cafe\u{301}"), " db 接続 接 続 cafe ");
         let query = Query::new("Why is the \"Connection pool\" retrying?");
         assert_eq!(query.phrases, [" connection pool "]);
-        assert_eq!(query.count("It retries; connections were connected."), (vec![2, 0, 1], 5));
+        let Occurrences { counts, words } = query.count("It retries; connections were connected.");
+        assert_eq!((counts, words), (vec![2, 0, 1], 5));
     }
 
     #[test]
@@ -121,7 +122,7 @@ mod tests {
         for _ in 0..3000 {
             let text: String = (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             let query = Query::new(&text);
-            assert!(query.count(&text).0.iter().all(|count| *count > 0), "{text:?}");
+            assert!(query.count(&text).counts.iter().all(|count| *count > 0), "{text:?}");
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::paths::{PathPattern, Places};
 use crate::rule::{Protection, Rule, Severity, Source, Test};
 use crate::shape::Shape;
 
-pub const TEXT: &str = include_str!("../defaults.rules");
+const TEXT: &str = include_str!("../defaults.rules");
 
 /// One rule, as text.
 pub struct Section {

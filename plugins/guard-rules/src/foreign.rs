@@ -1,5 +1,7 @@
 //! The host describes other plugins' and MCP tools only by a few usual argument names. This guesses at the rest.
 
+use std::collections::BTreeSet;
+
 use pihost_sdk::Value;
 use pihost_sdk::guard::{Access, Action, DoubtKind, Effects};
 
@@ -10,6 +12,7 @@ pub const BUILT_IN_TOOLS: [&str; 7] = ["read", "bash", "edit", "write", "grep", 
 /// The last word of an argument's name.
 const PATH_KEYS: &str =
     "*path *paths file files filename filenames dir directory folder source src destination dest target";
+const ACTION_KEYS: &str = "action operation command";
 const TARGET_KEYS: &str = "destination dest target output out to new";
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -49,10 +52,9 @@ impl Described {
         self.effects.doubts.retain(|doubt| doubt.kind != DoubtKind::Syntax);
         let resolved: Vec<Access> =
             self.effects.paths.iter().filter(|access| access.command.is_none()).cloned().collect();
-        let mut verbs = words(tool);
-        verbs.extend(
-            texts.iter().filter(|(key, _)| is_among("action operation command", key)).map(|(_, text)| (*text).into()),
-        );
+        let named_actions = texts.iter().filter(|(key, _)| is_among(ACTION_KEYS, &key.to_lowercase()));
+        let verbs: BTreeSet<_> =
+            words(tool).into_iter().chain(named_actions.map(|(_, text)| text.to_lowercase())).collect();
         for (key, text) in &texts {
             let (key, text) = (words(key), text.trim_start_matches("file://").trim_start_matches('@'));
             if is_path(&key, text) {
@@ -98,7 +100,7 @@ fn is_path(key: &[String], text: &str) -> bool {
         && (named_as_one || looks_like_one && !is_prose)
 }
 
-fn actions(verbs: &[String], key: &[String]) -> &'static [Action] {
+fn actions(verbs: &BTreeSet<String>, key: &[String]) -> &'static [Action] {
     let does = |names: &str| verbs.iter().any(|word| is_among(names, word));
     let is_target = key.iter().any(|word| is_among(TARGET_KEYS, word));
     if does("delete remove rm rmdir unlink trash") {

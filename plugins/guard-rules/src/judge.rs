@@ -5,18 +5,16 @@ use std::cell::OnceCell;
 use pihost_sdk::guard::{Access, Action, Doubt, DoubtKind, Effects};
 
 use crate::line::Line;
-use crate::paths::{PathPattern, Places, Target, beneath};
+use crate::paths::{PathPattern, Places, Target, Zone, beneath};
 use crate::regex::Regex;
 use crate::rule::{Protection, Rule, Source, Test};
 use crate::rulebook::Finding;
-use crate::shape::Shape;
+use crate::shape::{Script, Shape};
 use crate::spellings::Spellings;
-
-const TEMP_FOLDERS: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp"];
 
 pub struct Call<'a> {
     effects: &'a Effects,
-    script: &'a str,
+    script: Script<'a>,
     places: &'a Places,
     lines: Vec<Line<'a>>,
     /// For each command, the paths that it touches.
@@ -31,25 +29,16 @@ struct Path<'a> {
     zone: Zone,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Zone {
-    Project,
-    Home,
-    /// Inside the temporary folder, and neither holding nor inside the project or the home folder.
-    Scratch,
-    Elsewhere,
-}
-
 impl<'a> Call<'a> {
     pub fn new(effects: &'a Effects, script: &'a str, places: &'a Places) -> Self {
         let mut touched = vec![Vec::new(); effects.commands.len()];
         for access in &effects.paths {
             access.command.and_then(|at| touched.get_mut(at as usize)).into_iter().for_each(|list| list.push(access));
         }
-        let path = |access| Path { access, targets: Target::all(access, places), zone: zone(&access.path, places) };
-        let (lines, paths) =
-            (effects.commands.iter().map(Line::new).collect(), effects.paths.iter().map(path).collect());
-        Self { effects, script, places, lines, touched, paths }
+        let path = |access| Path { access, targets: Target::all(access, places), zone: places.zone(&access.path) };
+        let lines = effects.commands.iter().map(Line::new).collect();
+        let paths = effects.paths.iter().map(path).collect();
+        Self { effects, script: Script::new(script), places, lines, touched, paths }
     }
 
     pub fn breaches<'r>(&self, rules: impl Iterator<Item = &'r Rule>) -> Vec<Finding<'r>> {
@@ -72,7 +61,7 @@ impl<'a> Call<'a> {
             return Some(self.running(at));
         }
         let unparsed = || self.effects.doubts.iter().any(|doubt| doubt.kind == DoubtKind::Syntax);
-        ((regex.about_syntax || unparsed()) && regex.is_in(self.script)).then(|| "run this script".into())
+        ((regex.about_syntax || unparsed()) && regex.is_in(self.script.text)).then(|| "run this script".into())
     }
 
     fn shapes(&self, rule: &Rule, shapes: &[Shape]) -> Option<String> {
@@ -188,7 +177,7 @@ impl<'a> Call<'a> {
     fn fits(&self, shapes: &[Shape], at: usize) -> bool {
         self.lines
             .get(at)
-            .is_some_and(|line| shapes.iter().any(|shape| shape.fits(line, &self.touched[at], self.script)))
+            .is_some_and(|line| shapes.iter().any(|shape| shape.fits_within(line, &self.touched[at], &self.script)))
     }
 
     fn running(&self, at: usize) -> String {
@@ -223,20 +212,4 @@ fn verb(action: Action) -> &'static str {
         Action::Write => "write",
         Action::Delete => "delete",
     }
-}
-
-/// The innermost of the known folders that holds `path`.
-fn zone(path: &str, places: &Places) -> Zone {
-    let holds = |place: &String| beneath(place, path).is_some();
-    let scratch = TEMP_FOLDERS.into_iter().chain([places.temp.as_str()]).filter(|temp| *temp != path);
-    let scratch =
-        scratch.filter(|_| ![&places.project, &places.home, &places.agent, &places.temp].into_iter().any(holds));
-    // Started in the home folder or above it, pihost has no project to speak of.
-    let project = Some(places.project.as_str()).filter(|project| beneath(&places.home, project).is_none());
-    let folders = scratch
-        .map(|temp| (temp, Zone::Scratch))
-        .chain([(places.home.as_str(), Zone::Home), (places.agent.as_str(), Zone::Home)])
-        .chain([(places.project.as_str(), if project.is_some() { Zone::Project } else { Zone::Elsewhere })]);
-    let holding = folders.filter(|(folder, _)| beneath(path, folder).is_some());
-    holding.max_by_key(|(folder, _)| folder.len()).map_or(Zone::Elsewhere, |(_, zone)| zone)
 }

@@ -68,11 +68,14 @@ impl<'a> Line<'a> {
         let is_verb =
             |word: &str| word.len() < 24 && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'-' | b':'));
         let verbs = self.operands.iter().filter(|operand| operand.after.is_none()).map(|operand| operand.text);
-        let names = self.options.iter().filter_map(|option| match option.split('=').next() {
+        let verbs: Vec<_> = verbs.take_while(|word| is_verb(word) && self.has_verbs()).take(2).collect();
+        // Those before the verb, such as git's -C, would read as the verb's own.
+        let start = verbs.first().and_then(|verb| self.arguments.iter().position(|word| word == verb)).unwrap_or(0);
+        let earlier = self.arguments[..start].iter().filter(|word| self.options.contains(&word.as_str())).count();
+        let names = self.options.iter().skip(earlier).filter_map(|option| match option.split('=').next() {
             Some(long) if long.starts_with("--") => Some(long).filter(|long| is_verb(long)),
             _ => option.get(..if option.len() <= 4 { option.len() } else { 2 }),
         });
-        let verbs = verbs.take_while(|word| is_verb(word) && self.has_verbs()).take(2);
         [self.program].into_iter().chain(verbs).chain(names.take(4)).collect::<Vec<_>>().join(" ")
     }
 
@@ -87,6 +90,6 @@ const WITH_VERBS: &str = "git hg svn jj gh glab docker docker-compose podman kub
                           pulumi vercel netlify wrangler firebase fly flyctl heroku systemctl dvc make just pihost";
 
 /// The letters of `-rf`.
-pub fn cluster(option: &str) -> Option<&str> {
+pub(crate) fn cluster(option: &str) -> Option<&str> {
     option.strip_prefix('-').filter(|letters| letters.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }

@@ -5,6 +5,8 @@ use pihost_sdk::runtime::Surroundings;
 
 use crate::wildcard;
 
+const TEMP_FOLDERS: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp"];
+
 /// The folders that rules speak of, each absolute.
 #[derive(Clone, Debug)]
 pub struct Places {
@@ -12,6 +14,15 @@ pub struct Places {
     pub home: String,
     pub agent: String,
     pub temp: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Zone {
+    Project,
+    Home,
+    /// Inside the temporary folder, and neither holding nor inside the project or the home folder.
+    Scratch,
+    Elsewhere,
 }
 
 impl From<&Surroundings> for Places {
@@ -40,7 +51,7 @@ impl Places {
     }
 
     /// A pattern in the form that `guard.confine` takes.
-    pub fn absolute_pattern(&self, written: &str) -> String {
+    pub(crate) fn absolute_pattern(&self, written: &str) -> String {
         let name = written.trim_end_matches('/');
         let mut pattern = match self.split(written) {
             (Some(_), _) => self.absolute(written),
@@ -56,6 +67,19 @@ impl Places {
             }
         }
         pattern
+    }
+
+    /// The innermost of the known folders that holds `path`.
+    pub(crate) fn zone(&self, path: &str) -> Zone {
+        let Self { project, home, agent, temp } = self;
+        let holds_a_place = [project, home, agent, temp].iter().any(|place| beneath(place, path).is_some());
+        let scratch = TEMP_FOLDERS.into_iter().chain([temp.as_str()]).filter(|temp| *temp != path && !holds_a_place);
+        // Started in the home folder or above it, pihost has no project to speak of.
+        let project_zone = if beneath(home, project).is_some() { Zone::Elsewhere } else { Zone::Project };
+        let own = [(home.as_str(), Zone::Home), (agent, Zone::Home), (project, project_zone)];
+        let folders = scratch.map(|temp| (temp, Zone::Scratch)).chain(own);
+        let holding = folders.filter(|(folder, _)| beneath(path, folder).is_some());
+        holding.max_by_key(|(folder, _)| folder.len()).map_or(Zone::Elsewhere, |(_, zone)| zone)
     }
 
     /// `path` as a person would write it from the project's folder.
@@ -103,7 +127,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(path: &str, places: &Places) -> Self {
+    fn new(path: &str, places: &Places) -> Self {
         let own: Vec<String> = parts(path).collect();
         let shared = own.iter().zip(parts(&places.project)).take_while(|(own, project)| *own == project).count();
         Self { parts: own, shared, is_file: false }
@@ -117,7 +141,7 @@ impl Target {
     }
 
     /// A path whose start is not known. Only bare names can match it.
-    pub fn floating(text: &str) -> Self {
+    pub(crate) fn floating(text: &str) -> Self {
         Self { parts: ["\0".into()].into_iter().chain(parts(text)).collect(), shared: 0, is_file: false }
     }
 }
@@ -127,9 +151,9 @@ pub struct PathPattern {
     /// The folder where it starts. A pattern with none matches at any depth.
     start: Option<Vec<String>>,
     parts: Vec<String>,
-    pub folders_only: bool,
+    pub(crate) folders_only: bool,
     /// It was written as an absolute path.
-    pub from_root: bool,
+    pub(crate) from_root: bool,
 }
 
 impl PathPattern {

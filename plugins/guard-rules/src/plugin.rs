@@ -3,14 +3,34 @@
 use pihost_sdk::guard::{self, Question, Then, ToolCall, Verdict};
 use pihost_sdk::runtime::{self, Mode};
 use pihost_sdk::ui::{self, Slot};
-use pihost_sdk::{Result, Shared, Value, bail, commands, json, session, view};
+use pihost_sdk::{Result, Shared, Value, bail, commands, session, view};
+use serde::Serialize;
 
 use crate::paths::Places;
 use crate::rule::{Severity, Source};
 use crate::rulebook::{Finding, Rulebook};
-use crate::{foreign, report, yaml};
+use crate::{confinement, foreign, report, yaml};
 
 const NAME: &str = "damage-control";
+
+/// A decision, as the session keeps it.
+#[derive(Serialize)]
+struct Entry {
+    tool: String,
+    /// What the call tried.
+    input: String,
+    rule: String,
+    file: &'static str,
+    action: Action,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    Blocked,
+    BlockedByUser,
+    ConfirmedByUser,
+}
 
 pub fn start(then: Then) -> Result {
     let about = runtime::about();
@@ -28,7 +48,7 @@ pub fn start(then: Then) -> Result {
         ui::info(loaded(&book));
     }
     book.policies().iter().filter(|policy| !policy.hidden.is_empty()).try_for_each(guard::confine)?;
-    crate::confinement::exemptions(&book.places).try_for_each(|(commands, paths)| guard::exempt(commands, paths))?;
+    confinement::exemptions(&book.places).try_for_each(|(commands, paths)| guard::exempt(commands, paths))?;
 
     let book = Shared::new(book);
     guard::on_tool_call(async move |call| book.with(|book| judge(book, call, then)))?;
@@ -53,28 +73,34 @@ fn judge(book: &Rulebook, call: ToolCall, then: Then) -> Result<Verdict> {
     let Some(Finding { rule, attempt }) = findings.first() else { return Ok(Verdict::Allow) };
 
     let refusal = report::refusal(&tool, &findings, then);
-    let entry = json!({ "tool": tool, "input": attempt, "rule": rule.name, "file": rule.source.file() });
+    let entry = Entry {
+        tool,
+        input: attempt.clone(),
+        rule: rule.name.clone(),
+        file: rule.source.file(),
+        action: Action::Blocked,
+    };
     if rule.severity == Severity::Block {
-        record(entry, "blocked")?;
+        entry.record()?;
         return Ok(Verdict::Block { reason: refusal, then });
     }
     let question =
         Question::new(format!("It would {attempt}.\n{}", report::rules(&findings))).refusal(refusal).then(then);
     Ok(Verdict::Ask(question.on_outcome(move |allowed| {
-        let refused = if runtime::about().has_ui { "blocked_by_user" } else { "blocked" };
-        record(entry, if allowed { "confirmed_by_user" } else { refused })
+        let refused = if runtime::about().has_ui { Action::BlockedByUser } else { Action::Blocked };
+        Entry { action: if allowed { Action::ConfirmedByUser } else { refused }, ..entry }.record()
     })))
 }
 
-fn record(mut entry: Value, action: &str) -> Result {
-    if action != "confirmed_by_user" {
-        let text = |key: &str| entry[key].as_str().unwrap_or_default();
-        let notice = format!("blocked an attempt to {} (rule `{}` in {})", text("input"), text("rule"), text("file"));
-        ui::warning(notice);
-        ui::show(Slot::Status, NAME, view::line(view::span(format!("blocked: {}", text("input"))).color("warning")))?;
+impl Entry {
+    fn record(&self) -> Result {
+        let Self { input, rule, file, action, .. } = self;
+        if *action != Action::ConfirmedByUser {
+            ui::warning(format!("blocked an attempt to {input} (rule `{rule}` in {file})"));
+            ui::show(Slot::Status, NAME, view::span(format!("blocked: {input}")).color("warning"))?;
+        }
+        session::save("damage-control-log", self)
     }
-    entry["action"] = action.into();
-    session::save("damage-control-log", &entry)
 }
 
 fn check(book: &Rulebook, arguments: &[String]) -> Result<u8> {

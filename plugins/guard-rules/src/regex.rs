@@ -5,19 +5,19 @@ use serde::{Deserialize, Deserializer};
 use crate::yaml;
 
 pub struct Regex {
-    pub source: String,
+    pub(crate) source: String,
     /// Text that every match contains. Looking for it first spares nearly every search.
     needed: Vec<String>,
     /// The letter pairs of what is needed, options aside.
     needed_pairs: Pairs,
     /// It is about the shell's own syntax, such as a pipe, which no single command's words would show.
-    pub about_syntax: bool,
+    pub(crate) about_syntax: bool,
     engine: Engine,
 }
 
 /// A summary of the pairs of neighbouring letters in some text. Comparing two takes no time.
 #[derive(Clone, Copy)]
-pub struct Pairs(u128);
+pub(crate) struct Pairs(u128);
 
 impl Pairs {
     pub fn of<'a>(texts: impl IntoIterator<Item = &'a String>) -> Self {
@@ -51,21 +51,21 @@ impl Regex {
     }
 
     /// Whether text with these pairs could have the words that a match needs.
-    pub fn could_match_pairs(&self, pairs: Pairs) -> bool {
+    pub(crate) fn could_match_pairs(&self, pairs: Pairs) -> bool {
         self.needed_pairs.0 & !pairs.0 == 0
     }
 
     /// Whether `text` has the words that a match needs. Options are left out, since they have other spellings.
-    pub fn could_match_words(&self, text: &str) -> bool {
+    pub(crate) fn could_match_words(&self, text: &str) -> bool {
         self.needed.iter().filter(|needed| !needed.starts_with('-')).all(|needed| text.contains(needed.as_str()))
     }
 
-    pub fn is_in(&self, text: &str) -> bool {
+    pub(crate) fn is_in(&self, text: &str) -> bool {
         self.starts_in(text, |_| true)
     }
 
     /// Whether a match starts at a position that `counts`.
-    pub fn starts_in(&self, text: &str, counts: impl Fn(usize) -> bool) -> bool {
+    pub(crate) fn starts_in(&self, text: &str, counts: impl Fn(usize) -> bool) -> bool {
         self.needed.iter().all(|needed| text.contains(needed.as_str()))
             && match &self.engine {
                 Engine::Linear(regex) => regex.find_iter(text).any(|found| counts(found.start())),

@@ -1,9 +1,34 @@
 //! The command shapes of the built-in rules. `defaults.rules` describes their notation.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use pihost_sdk::guard::{Access, Action};
 
 use crate::line::{Line, Operand};
 use crate::{sql, wildcard};
+
+/// How far a verb is looked for.
+const MAX_OPERANDS: usize = 64;
+
+/// The whole text that a command is part of.
+#[derive(Default)]
+pub(crate) struct Script<'a> {
+    pub text: &'a str,
+    /// By program. A script may have thousands of `echo`s, and finding out reads all of it.
+    prints_secret: RefCell<BTreeMap<String, bool>>,
+}
+
+impl<'a> Script<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, ..Self::default() }
+    }
+
+    fn prints_secret_with(&self, program: &str) -> bool {
+        let find_out = || self.text.split(program).skip(1).any(prints_secret);
+        *self.prints_secret.borrow_mut().entry(program.into()).or_insert_with(find_out)
+    }
+}
 
 pub struct Shape {
     programs: Vec<&'static str>,
@@ -17,8 +42,13 @@ impl Shape {
         Self { programs: programs.split('|').collect(), conditions }
     }
 
-    /// `paths` are those that this command touches, and `script` is the whole text that it is part of.
-    pub fn fits(&self, line: &Line, paths: &[&Access], script: &str) -> bool {
+    /// By its words alone.
+    pub fn fits(&self, line: &Line) -> bool {
+        self.fits_within(line, &[], &Script::default())
+    }
+
+    /// `paths` are those that this command touches.
+    pub(crate) fn fits_within(&self, line: &Line, paths: &[&Access], script: &Script) -> bool {
         if !self.programs.iter().any(|program| wildcard::matches(program, line.program)) {
             return false;
         }
@@ -32,14 +62,14 @@ impl Shape {
     }
 }
 
-fn holds(condition: &str, line: &Line, paths: &[&Access], script: &str) -> bool {
+fn holds(condition: &str, line: &Line, paths: &[&Access], script: &Script) -> bool {
     let texts = || line.arguments.iter().map(String::as_str).chain(line.input);
     condition.split('|').any(|choice| match choice {
         "@sql" => texts().any(sql::destroys),
         "@embedded-sql" => texts().flat_map(sql::embedded).any(sql::destroys),
-        "@secret" => script.split(line.program).skip(1).any(prints_secret),
+        "@secret" => script.prints_secret_with(line.program),
         "@folder" => paths.iter().any(|access| access.action == Action::Write && access.recursive),
-        _ if choice.starts_with('$') => script.contains(&choice[1..]),
+        _ if choice.starts_with('$') => script.text.contains(&choice[1..]),
         _ if choice.starts_with('-') => line.has(choice),
         _ => match choice.strip_prefix('~') {
             Some(fragment) => texts().any(|text| text.to_ascii_lowercase().replace(' ', "").contains(fragment)),
@@ -76,6 +106,3 @@ fn in_order(verbs: &[&str], operands: &[Operand]) -> bool {
     }
     false
 }
-
-/// How far a verb is looked for.
-const MAX_OPERANDS: usize = 64;

@@ -6,7 +6,7 @@
 use naming::{Stamp, slug, unused};
 use pihost_sdk::{Result, bail, files, json, runtime};
 
-pub const HOME_VARIABLE: &str = "DEV_KNOWLEDGE_HOME";
+const HOME_VARIABLE: &str = "DEV_KNOWLEDGE_HOME";
 const DEFAULT_HOME: &str = "~/.pi/knowledge";
 const TITLE_CHARS: usize = 200;
 

@@ -71,39 +71,40 @@ async fn compare(
     let is_done = !language.state.with(|state| state.reports_status) || language.until_idle().await;
     let (mut all, pushed) = gather(language).await?;
     merge(&mut all, pushed);
+    Ok(report(language.name(), new_errors(project, path, before.as_deref(), &old, &all), is_done))
+}
 
-    let mut files: Vec<_> = all.iter().filter(|(file, problems)| project.holds(file) && !problems.is_empty()).collect();
-    files.sort_by_key(|(file, _)| *file != path);
+/// A line for each, with those of the `edited` file first. `before` is what that file held.
+fn new_errors(project: Project, edited: &str, before: Option<&str>, old: &Errors, all: &Errors) -> Vec<String> {
+    let may_have_new = |(file, problems): &(&String, &Vec<Problem>)| {
+        project.holds(file) && !problems.is_empty() && (*file == edited || old.get(*file) != Some(problems))
+    };
+    let mut files: Vec<_> = all.iter().filter(may_have_new).collect();
+    files.sort_by_key(|(file, _)| *file != edited);
     let mut lines = Vec::new();
-    for (file, problems) in
-        files.into_iter().filter(|(file, problems)| *file == path || old.get(*file) != Some(problems))
-    {
+    for (file, problems) in files {
         let text = project.read_if_ours(file);
-        let (current, former) =
-            (text::lines(&text), text::lines(before.as_deref().filter(|_| file == path).unwrap_or(&text)));
+        let (current, former) = (text::lines(&text), text::lines(before.filter(|_| file == edited).unwrap_or(&text)));
         let earlier = Findings { problems: old.get(file).map_or(&[], Vec::as_slice), lines: &former };
-        let new = Findings { problems, lines: &current }.since(&earlier);
-        lines.extend(
-            new.iter()
-                .map(|problem| format!("{}:{}: {}", project.short(file), problem.at.shown(&current), problem.message)),
-        );
+        for Problem { at, message, .. } in (Findings { problems, lines: &current }).since(&earlier) {
+            lines.push(format!("{}:{}: {message}", project.short(file), at.shown(&current)));
+        }
     }
-    Ok(report(language.name(), lines, is_done))
+    lines
 }
 
 fn report(server: &str, mut lines: Vec<String>, is_done: bool) -> Option<String> {
     let count = lines.len();
     lines.truncate(MAX_SHOWN);
     if count > 0 {
-        lines.insert(
-            0,
-            format!("The {server} language server finds {count} new error{}:", if count == 1 { "" } else { "s" }),
-        );
+        lines.insert(0, format!("The {server} language server finds {}:", readouts::plural(count, "new error")));
     }
-    lines.extend((count > MAX_SHOWN).then(|| format!("and {} more", count - MAX_SHOWN)));
-    lines.extend(
-        (!is_done).then(|| format!("The {server} language server is still working, so it may have missed errors.")),
-    );
+    if count > MAX_SHOWN {
+        lines.push(format!("and {} more", count - MAX_SHOWN));
+    }
+    if !is_done {
+        lines.push(format!("The {server} language server is still working, so it may have missed errors."));
+    }
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 

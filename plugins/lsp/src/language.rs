@@ -5,14 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use pihost_sdk::servers::{Server, Standing};
 use pihost_sdk::task::Turns;
 use pihost_sdk::time::{self, Duration};
-use pihost_sdk::{Error, ErrorKind, Result, Shared, Value, json, runtime};
+use pihost_sdk::{Error, ErrorKind, Result, Shared, Value, bail, json, runtime};
 use serde::Deserialize;
 
 use crate::problems::Problem;
 use crate::project::Project;
 use crate::text::{items, path_of, uri_of};
 
-pub const NOTIFICATIONS: [&str; 3] = ["textDocument/publishDiagnostics", "$/progress", "experimental/serverStatus"];
+const DIAGNOSTICS: &str = "textDocument/publishDiagnostics";
+const STATUS: &str = "experimental/serverStatus";
+pub const NOTIFICATIONS: [&str; 3] = [DIAGNOSTICS, "$/progress", STATUS];
+/// How the error for a timeout starts, the host's and ours alike.
+const HUNG: &str = "it did not answer";
 /// Each is checked again after every edit, for errors that the edit has caused there.
 const MAX_OPEN_FILES: usize = 12;
 /// Hangs and crashes, after which a server is left alone.
@@ -110,14 +114,14 @@ impl Language {
     pub fn hear(&self, method: &str, params: &Value) {
         self.state.update(|state| {
             state.last_heard = time::now();
-            if method == NOTIFICATIONS[0] {
+            if method == DIAGNOSTICS {
                 return state.note_errors(params);
             }
             let (work, is_over) = match params["quiescent"].as_bool() {
                 Some(is_quiescent) => (method.into(), is_quiescent),
                 None => (params["token"].to_string(), params["value"]["kind"] == "end"),
             };
-            state.reports_status |= method == NOTIFICATIONS[2];
+            state.reports_status |= method == STATUS;
             _ = if is_over { state.busy.remove(&work) } else { state.busy.insert(work) };
         });
     }
@@ -128,29 +132,22 @@ impl Language {
     pub async fn with<T>(&self, project: Project, skipped: &str, work: impl AsyncFnOnce() -> Result<T>) -> Result<T> {
         let name = self.name();
         let Some(_turn) = time::timeout(self.timeout, self.turns.wait()).await else {
-            return Err(format!("The {name} language server is busy with other agents' files.").into());
+            bail!("The {name} language server is busy with other agents' files.");
         };
         if self.is_given_up() {
-            return Err(
-                format!("The {name} language server keeps failing. The user can run /lsp restart {name}.").into()
-            );
+            bail!("The {name} language server keeps failing. The user can run /lsp restart {name}.");
         }
         let working = async {
             self.wake(project, skipped).await?;
             work().await
         };
-        let outcome = time::timeout(self.timeout, working).await;
-        let is_hung = outcome
-            .as_ref()
-            .is_none_or(|outcome| outcome.as_ref().is_err_and(|error| error.message.starts_with("it did not answer")));
-        let error = match outcome
-            .unwrap_or_else(|| Err(format!("it did not answer within {} s", self.timeout.as_secs_f64()).into()))
-        {
-            Ok(done) => return Ok(done),
-            Err(error) => error,
+        let error = match time::timeout(self.timeout, working).await {
+            Some(Ok(done)) => return Ok(done),
+            Some(Err(error)) => error,
+            None => format!("{HUNG} within {} s", self.timeout.as_secs_f64()).into(),
         };
         let could_start = error.kind != ErrorKind::NotFound && runtime::about().project_trusted;
-        if is_hung || could_start && !self.is_running() {
+        if error.message.starts_with(HUNG) || could_start && !self.is_running() {
             self.strike(&error).await?;
         }
         let verb = if could_start || self.is_running() { "failed" } else { "did not start" };
@@ -158,8 +155,10 @@ impl Language {
     }
 
     async fn strike(&self, error: &Error) -> Result {
-        self.health
-            .update(|health| (health.strikes, health.problem) = (health.strikes + 1, Some(error.message.clone())));
+        self.health.update(|health| {
+            health.strikes += 1;
+            health.problem = Some(error.message.clone());
+        });
         // One that is only slow, as while it first reads a large project, gets to go on until its last strike.
         if self.is_given_up() { self.server.stop().await } else { Ok(()) }
     }

@@ -4,6 +4,7 @@
 
 mod check;
 mod command;
+mod inquiry;
 mod language;
 mod navigate;
 mod problems;

@@ -6,11 +6,11 @@ use pihost_sdk::tools::Tool;
 use pihost_sdk::{Context, Result, Value, bail, json, schema};
 use serde::Deserialize;
 
-use crate::language::{Language, about};
+use crate::inquiry::{MAX_RESULTS, Subject, place};
+use crate::language::about;
 use crate::project::Project;
-use crate::text::{self, Position, excerpt, items, occurrences, path_of};
+use crate::text::{self, Position, excerpt, items, occurrences};
 
-pub const MAX_RESULTS: usize = 200;
 const MAX_HOVER_BYTES: usize = 8000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,43 +64,15 @@ fn position(text: &str, Arguments { path, line, symbol, occurrence }: &Arguments
             holders.first().map_or("nor does any other".into(), |nearest| format!("but line {} does", nearest + 1));
         bail!("Line {line} of {path} does not have \"{symbol}\", {hint}.");
     }
-    let unit = found.get(occurrence.unwrap_or(1).saturating_sub(1));
-    Ok(Position {
-        line: at,
-        unit: *unit.context(format_args!("Line {line} has only {} of \"{symbol}\".", found.len()))?,
-    })
-}
-
-/// Asks about a file as it is on disk. The flag is false if the server had not finished loading.
-pub async fn ask_about(
-    project: Project,
-    language: &Language,
-    (path, text): (&str, String),
-    method: &str,
-    params: Value,
-) -> Result<(Value, bool)> {
-    let asking = async || {
-        language.show(path, text)?;
-        let is_loaded = language.until_loaded().await;
-        Ok((language.ask(method, &params).await?, is_loaded))
-    };
-    language.with(project, path, asking).await
-}
-
-/// A list for the model, within bounds.
-pub fn finish(mut lines: Vec<String>, total: usize, is_loaded: bool) -> String {
-    lines.truncate(MAX_RESULTS);
-    lines.extend(lines.is_empty().then(|| "Nothing was found.".into()));
-    lines.extend((total > MAX_RESULTS).then(|| format!("and {} more", total - MAX_RESULTS)));
-    lines
-        .extend((!is_loaded).then(|| "The language server is still reading the project, so there may be more.".into()));
-    lines.join("\n")
+    let offset = found.get(occurrence.unwrap_or(1).saturating_sub(1));
+    let offset = offset.context(format_args!("Line {line} has only {} of \"{symbol}\".", found.len()))?;
+    Ok(Position::after(&lines[at][..*offset], at))
 }
 
 async fn answer(project: Project, question: Question, arguments: Arguments) -> Result<String> {
-    let (path, language) = project.resolve(&arguments.path)?;
-    let (text, mut params) = (project.read(&path)?, about(&path));
-    params["position"] = position(&text, &arguments)?.to_json();
+    let subject = Subject::read(project, &arguments.path)?;
+    let mut params = about(&subject.path);
+    params["position"] = position(&subject.text, &arguments)?.to_json();
     let method = match question {
         Question::Definition => "textDocument/definition",
         Question::Hover => "textDocument/hover",
@@ -109,23 +81,15 @@ async fn answer(project: Project, question: Question, arguments: Arguments) -> R
             "textDocument/references"
         }
     };
-    let (answer, is_loaded) = ask_about(project, language, (&path, text), method, params).await?;
+    let answer = subject.ask(method, params).await?;
     if question == Question::Hover {
-        let mut prose = prose(&answer["contents"]);
+        let mut prose = prose(&answer.value["contents"]);
         prose.truncate(prose.floor_char_boundary(MAX_HOVER_BYTES));
-        return Ok(finish(Vec::from_iter(Some(prose).filter(|prose| !prose.is_empty())), 0, is_loaded));
+        return Ok(answer.listing(Vec::from_iter(Some(prose).filter(|prose| !prose.is_empty())), 1));
     }
-    let all = if answer.is_object() { std::slice::from_ref(&answer) } else { items(&answer) };
+    let all = if answer.value.is_object() { std::slice::from_ref(&answer.value) } else { items(&answer.value) };
     let places: Vec<_> = all.iter().map(place).collect::<BTreeSet<_>>().into_iter().collect();
-    Ok(finish(describe(project, &places[..places.len().min(MAX_RESULTS)]), places.len(), is_loaded))
-}
-
-/// From a `Location` or a `LocationLink`.
-pub fn place(location: &Value) -> (String, Position) {
-    match location.get("targetUri") {
-        Some(uri) => (path_of(uri), Position::start_of(&location["targetSelectionRange"])),
-        None => (path_of(&location["uri"]), Position::start_of(&location["range"])),
-    }
+    Ok(answer.listing(describe(project, &places[..places.len().min(MAX_RESULTS)]), places.len()))
 }
 
 fn describe(project: Project, places: &[(String, Position)]) -> Vec<String> {

@@ -4,8 +4,8 @@ use pihost_sdk::tools::Tool;
 use pihost_sdk::{Result, Value, json, schema};
 use serde::Deserialize;
 
+use crate::inquiry::{Subject, place};
 use crate::language::about;
-use crate::navigate::{ask_about, finish, place};
 use crate::project::Project;
 use crate::text::{Position, items};
 
@@ -32,23 +32,22 @@ pub fn offer(project: Project) -> Result {
 }
 
 async fn answer(project: Project, Arguments { path, query }: Arguments) -> Result<String> {
-    let (path, language) = project.resolve(&path)?;
-    let (file, query) = ((path.as_str(), project.read(&path)?), query.filter(|query| !query.trim().is_empty()));
+    let (subject, query) = (Subject::read(project, &path)?, query.filter(|query| !query.trim().is_empty()));
     let (method, params) = match &query {
         Some(query) => ("workspace/symbol", json!({"query": query.trim()})),
-        None => ("textDocument/documentSymbol", about(&path)),
+        None => ("textDocument/documentSymbol", about(&subject.path)),
     };
-    let ((answer, is_loaded), mut lines) = (ask_about(project, language, file, method, params).await?, Vec::new());
+    let (answer, mut lines) = (subject.ask(method, params).await?, Vec::new());
     if query.is_some() {
-        lines.extend(items(&answer).iter().map(|symbol| {
+        lines.extend(items(&answer.value).iter().map(|symbol| {
             let (path, at) = place(&symbol["location"]);
             format!("{}:{}: {}", project.short(&path), at.line.saturating_add(1), title(symbol))
         }));
     } else {
-        outline(&answer, 0, &mut lines);
+        outline(&answer.value, 0, &mut lines);
     }
     let total = lines.len();
-    Ok(finish(lines, total, is_loaded))
+    Ok(answer.listing(lines, total))
 }
 
 fn kind(symbol: &Value) -> &'static str {

@@ -18,6 +18,11 @@ impl Position {
         Self { line: number("line"), unit: number("character") }
     }
 
+    /// `before` is what the line holds up to there.
+    pub fn after(before: &str, line: usize) -> Self {
+        Self { line, unit: before.encode_utf16().count() }
+    }
+
     pub fn to_json(self) -> Value {
         json!({"line": self.line, "character": self.unit})
     }
@@ -50,7 +55,7 @@ pub fn excerpt(line: &str) -> &str {
     &line[..line.floor_char_boundary(MAX_SHOWN_LINE_BYTES)]
 }
 
-/// The offset in UTF-16 of each place where `symbol` is a whole word. In `a.b` or `a::b`, that of the last name.
+/// The offset in bytes of each place where `symbol` is a whole word. In `a.b` or `a::b`, that of the last name.
 pub fn occurrences(line: &str, symbol: &str) -> Vec<usize> {
     let is_wordy = |letter: char| letter.is_alphanumeric() || letter == '_';
     let last_name = symbol.trim_end_matches(|letter| !is_wordy(letter)).trim_end_matches(is_wordy).len();
@@ -60,7 +65,7 @@ pub fn occurrences(line: &str, symbol: &str) -> Vec<usize> {
         !joins_left && !joins_right
     };
     let starts = line.match_indices(symbol).map(|(at, _)| at).filter(stands_alone);
-    starts.map(|at| line[..at + last_name].encode_utf16().count()).collect()
+    starts.map(|at| at + last_name).collect()
 }
 
 pub fn uri_of(path: &str) -> String {
@@ -91,8 +96,11 @@ mod tests {
                 seed /= pieces.len();
             }
             let line = format!("{before}name(😀)");
-            let [unit] = occurrences(&line, "name")[..] else { panic!("{line}") };
-            assert_eq!(Position { line: 0, unit }.shown(&[&line]), format!("1:{}", before.chars().count() + 1));
+            let [offset] = occurrences(&line, "name")[..] else { panic!("{line}") };
+            assert_eq!(
+                Position::after(&line[..offset], 0).shown(&[&line]),
+                format!("1:{}", before.chars().count() + 1)
+            );
         }
     }
 

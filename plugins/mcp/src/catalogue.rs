@@ -70,7 +70,7 @@ impl Catalogue {
         let count = |source: &Source| {
             source.state.with(|state| state.tools.iter().filter(|tool| tool.exposure == Exposure::Auto).count())
         };
-        let mut needs_search = self.shown().any(|source| !source.state.with(|state| state.is_settled));
+        let mut needs_search = self.shown().any(|source| !source.is_settled());
         let mut active = Vec::new();
         for (source, are_few) in self.sources.iter().zip(are_few(self.sources.iter().map(count))) {
             source.state.with(|state| {
@@ -92,31 +92,30 @@ impl Catalogue {
     }
 
     /// The first run waits a little for tools that belong in its request. Later ones notice a sign-in made elsewhere.
-    pub async fn prepare_run(self) -> Result {
+    pub async fn prepare_run(self) {
         let is_first = !self.state.update(|state| std::mem::replace(&mut state.has_waited, true));
-        let can_search = is_first && is_active(search::TOOL);
+        let can_search = is_first && active_tools().contains(search::TOOL);
         let prepare = async |source: &'static Source| {
             if source.is(Standing::NeedsSignIn) {
                 let _ = source.refresh(self).await;
             } else if is_first && (!can_search || source.settings.may_be(&[Exposure::Auto, Exposure::Direct])) {
                 source.settled().await;
-            } else if source.state.with(|state| state.is_settled) {
+            } else if source.is_settled() {
                 source.allow_retry();
-                let _ = source.refresh_if_stale(self).await;
+                source.refresh_if_stale(self).await;
             }
         };
         if time::timeout(FIRST_WAIT, task::join_all(self.shown().map(prepare))).await.is_none() {
-            for source in self.shown().filter(|source| !source.state.with(|state| state.is_settled)) {
+            for source in self.shown().filter(|source| !source.is_settled()) {
                 ui::warning(format!("The MCP server {} has not answered yet. Going on without it.", source.name()));
             }
         }
         self.state.update(|state| state.keeps_search |= state.active.iter().any(|name| name == search::TOOL));
-        Ok(())
     }
 
     /// What the servers that the model can reach say about their use.
     pub fn guidance(self) -> Option<String> {
-        let active: BTreeSet<_> = tools::all().into_iter().filter(|tool| tool.active).map(|tool| tool.name).collect();
+        let active = active_tools();
         let describe = |source: &Source| {
             source.state.with(|state| {
                 let instructions =
@@ -134,6 +133,7 @@ impl Catalogue {
     }
 }
 
-fn is_active(name: &str) -> bool {
-    tools::all().iter().any(|tool| tool.name == name && tool.active)
+/// What the model is offered, from any plugin.
+pub fn active_tools() -> BTreeSet<String> {
+    tools::all().into_iter().filter(|tool| tool.active).map(|tool| tool.name).collect()
 }

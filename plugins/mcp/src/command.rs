@@ -2,9 +2,10 @@
 
 use pihost_sdk::commands::{self, Suggestion};
 use pihost_sdk::servers::{self, Protocol, Standing};
-use pihost_sdk::{Context, Result, bail, runtime, task, tools, ui};
+use pihost_sdk::{Context, Result, bail, runtime, task, ui};
+use readouts::plural;
 
-use crate::catalogue::Catalogue;
+use crate::catalogue::{Catalogue, active_tools};
 use crate::first_line;
 use crate::source::Source;
 
@@ -38,9 +39,8 @@ fn status(source: &Source) -> String {
         Ok(Standing::Idle) => "stopped".into(),
         Ok(Standing::NeedsSignIn) => "needs sign-in".into(),
         _ if source.trouble().is_some() => "failed".into(),
-        Ok(Standing::Connected) if source.state.with(|state| state.is_settled) => {
-            let count = source.state.with(|state| state.tools.len());
-            format!("connected, {count} tool{}", if count == 1 { "" } else { "s" })
+        Ok(Standing::Connected) if source.is_settled() => {
+            format!("connected, {}", plural(source.state.with(|state| state.tools.len()), "tool"))
         }
         _ => String::from("connecting"),
     };
@@ -116,7 +116,7 @@ async fn act(catalogue: Catalogue, action: &str, source: &'static Source) -> Res
 }
 
 fn tool_lines(source: &Source) -> String {
-    let active: Vec<_> = tools::all().into_iter().filter(|tool| tool.active).map(|tool| tool.name).collect();
+    let active = active_tools();
     source.state.with(|state| {
         let lines = state.tools.iter().map(|tool| {
             let mark = if active.contains(&tool.name) { "" } else { " (not loaded)" };

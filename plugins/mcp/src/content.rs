@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use pihost_sdk::tools::{self, Image, Output};
-use pihost_sdk::{Context, Result, Value, json};
+use pihost_sdk::{Context, Result, Value, bail, json};
 
 use crate::head;
 
@@ -76,7 +76,9 @@ impl Gathered {
 
     fn attach(&mut self, bytes: &[u8], kind: &str) -> Result<String> {
         self.attachments += 1;
-        (self.attachments <= MAX_ATTACHMENTS).then_some(()).context("the result has too many files")?;
+        if self.attachments > MAX_ATTACHMENTS {
+            bail!("the result has too many files");
+        }
         let is_plain = |subtype: &&str| {
             (1..=4).contains(&subtype.len()) && subtype.bytes().all(|byte| byte.is_ascii_alphanumeric())
         };

@@ -31,7 +31,8 @@ fn init() -> Result {
     command::offer(catalogue)?;
 
     servers::watch(Protocol::Mcp, async move || {
-        catalogue.sources.iter().try_for_each(|source| source.follow(catalogue))
+        catalogue.sources.iter().for_each(|source| source.follow(catalogue));
+        Ok(())
     })?;
     servers::on_notification(Protocol::Mcp, &["notifications/message"], async |heard| {
         let entry: Value = heard.params.parse()?;
@@ -47,12 +48,15 @@ fn init() -> Result {
         task::join_all(leaving.map(|source| source.server.stop())).await.into_iter().collect()
     });
     steer::intercept(Hook::SystemPrompt, async move |draft| {
-        catalogue.prepare_run().await?;
+        catalogue.prepare_run().await;
         Ok(catalogue.guidance().map(|guidance| format!("{}\n\n{guidance}", draft.value)))
     })?;
 
     for source in catalogue.usable() {
-        task::spawn(source.refresh_or_warn(catalogue));
+        task::spawn(async move {
+            source.refresh_or_warn(catalogue).await;
+            Ok(())
+        });
     }
     catalogue.activate()
 }

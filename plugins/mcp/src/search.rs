@@ -2,22 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use pihost_sdk::tools::{self, Tool};
+use bm25::{Corpus, Occurrences, Tally};
+use pihost_sdk::tools::Tool;
 use pihost_sdk::{Result, schema, task};
 use serde::Deserialize;
 
-use crate::catalogue::Catalogue;
+use crate::catalogue::{Catalogue, active_tools};
 use crate::first_line;
 use crate::source::Source;
 
 pub const TOOL: &str = "tool_search";
 const USUAL_LIMIT: usize = 8;
 const MAX_LIMIT: usize = 25;
-/// A word in a tool's name counts as this many in its description.
-const NAME_WEIGHT: usize = 3;
-/// BM25's usual constants.
-const SATURATION: f64 = 1.2;
-const LENGTH_EFFECT: f64 = 0.75;
+/// A word in a tool's name, or its server's, counts as this many in its description.
+const NAME_WEIGHT: f32 = 3.0;
+const MAX_TERMS: usize = 32;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -28,7 +27,8 @@ struct Arguments {
 struct Candidate {
     name: String,
     summary: String,
-    words: Vec<String>,
+    name_words: Vec<String>,
+    other_words: Vec<String>,
 }
 
 pub fn offer(catalogue: Catalogue) -> Result {
@@ -61,7 +61,7 @@ async fn search(catalogue: Catalogue, Arguments { query, limit }: Arguments) -> 
     catalogue.note_found(best.iter().map(|tool| tool.name.clone()).collect())?;
 
     // The user, a guard or a persona may have ruled some out.
-    let active: BTreeSet<_> = tools::all().into_iter().filter(|tool| tool.active).map(|tool| tool.name).collect();
+    let active = active_tools();
     let found = best.iter().filter(|tool| active.contains(&tool.name));
     let mut text = match found.map(|tool| format!("\n- {}: {}", tool.name, tool.summary)).collect::<String>() {
         none if none.is_empty() => {
@@ -82,12 +82,15 @@ fn candidates(source: &Source) -> Vec<Candidate> {
             let (definition, name) = (&tool.definition, tool.name.clone());
             let parameters = definition.input_schema["properties"].as_object().into_iter().flatten();
             let parameters = parameters.map(|(name, _)| name.as_str());
-            let titles = [source.name(), &definition.name].repeat(NAME_WEIGHT);
-            let texts = titles.into_iter().chain([definition.description(), about_server]).chain(parameters);
             Candidate {
                 name,
                 summary: first_line(definition.description()).into(),
-                words: texts.flat_map(words).collect(),
+                name_words: [source.name(), &definition.name].into_iter().flat_map(words).collect(),
+                other_words: [definition.description(), about_server]
+                    .into_iter()
+                    .chain(parameters)
+                    .flat_map(words)
+                    .collect(),
             }
         });
         tools.collect()
@@ -117,19 +120,21 @@ fn rank<'a>(query: &str, all: &'a [Candidate]) -> Vec<&'a Candidate> {
     if !named.is_empty() {
         return named;
     }
-    let (total, mut scores) = (all.len() as f64, vec![0.0; all.len()]);
-    let mean_length = all.iter().map(|tool| tool.words.len()).sum::<usize>() as f64 / total;
-    for term in words(query).into_iter().take(32).collect::<BTreeSet<_>>() {
-        let counts: Vec<_> =
-            all.iter().map(|tool| tool.words.iter().filter(|word| **word == term).count() as f64).collect();
-        let holders = counts.iter().filter(|count| **count > 0.0).count() as f64;
-        let rarity = ((total - holders + 0.5) / (holders + 0.5)).ln_1p();
-        for ((score, count), tool) in scores.iter_mut().zip(counts).zip(all) {
-            let length = 1.0 - LENGTH_EFFECT + LENGTH_EFFECT * tool.words.len() as f64 / mean_length;
-            *score += rarity * count * (SATURATION + 1.0) / (count + SATURATION * length);
-        }
+    let terms: BTreeSet<_> = words(query).into_iter().take(MAX_TERMS).collect();
+    let count = |words: &[String]| Occurrences {
+        counts: terms.iter().map(|term| words.iter().filter(|word| *word == term).count() as u32).collect(),
+        words: words.len(),
+    };
+    let (mut corpus, mut tallies) = (Corpus::new(terms.len()), Vec::new());
+    for tool in all {
+        let mut tally = Tally::new(terms.len());
+        tally.add_label(count(&tool.name_words), NAME_WEIGHT);
+        tally.add_text(count(&tool.other_words));
+        corpus.add(&tally);
+        tallies.push(tally);
     }
-    let mut matching: Vec<_> = scores.into_iter().zip(all).filter(|(score, _)| *score > 0.0).collect();
+    let scores = tallies.iter().map(|tally| corpus.score(tally));
+    let mut matching: Vec<_> = scores.zip(all).filter(|(score, _)| *score > 0.0).collect();
     matching.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     matching.into_iter().map(|(_, tool)| tool).collect()
 }
@@ -146,7 +151,12 @@ mod tests {
             ("c", "List repositories"),
             ("d", "文書を検索"),
         ]
-        .map(|(name, text)| Candidate { name: name.into(), summary: String::new(), words: words(text) });
+        .map(|(name, text)| Candidate {
+            name: name.into(),
+            summary: String::new(),
+            name_words: Vec::new(),
+            other_words: words(text),
+        });
         let found = |query| rank(query, &all).iter().map(|tool| tool.name.as_str()).collect::<String>();
         assert_eq!(
             ["create ISSUES", "list repository", "検索", "c,b", "weather", ""].map(found),

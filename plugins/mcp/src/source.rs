@@ -31,10 +31,9 @@ pub struct Source {
 pub struct State {
     pub tools: Vec<Offered>,
     pub greeting: Value,
-    /// Whether the first try at connecting is over.
-    pub is_settled: bool,
+    is_settled: bool,
     /// Why its tools could not be listed.
-    pub problem: Option<String>,
+    problem: Option<String>,
     /// The epoch at which they were last asked for.
     listed: u32,
     may_retry: bool,
@@ -68,6 +67,11 @@ impl Source {
 
     pub fn is(&self, standing: Standing) -> bool {
         self.server.now().is_ok_and(|now| now.standing == standing)
+    }
+
+    /// Whether the first try at connecting is over.
+    pub fn is_settled(&self) -> bool {
+        self.state.with(|state| state.is_settled)
     }
 
     pub fn has_resources(&self) -> bool {
@@ -114,11 +118,10 @@ impl Source {
         catalogue.activate().and(outcome)
     }
 
-    pub async fn refresh_or_warn(&'static self, catalogue: Catalogue) -> Result {
+    pub async fn refresh_or_warn(&'static self, catalogue: Catalogue) {
         if self.refresh(catalogue).await.is_err() {
             self.warn();
         }
-        Ok(())
     }
 
     /// Waits for a connection or a listing that is under way, and starts none.
@@ -132,19 +135,18 @@ impl Source {
     }
 
     /// Acts on a change in the server's standing or tools.
-    pub fn follow(&'static self, catalogue: Catalogue) -> Result {
+    pub fn follow(&'static self, catalogue: Catalogue) {
         self.warn();
         if self.is_stale() && !self.state.update(|state| std::mem::replace(&mut state.is_following, true)) {
             task::spawn(async move {
                 while self.is_stale() {
-                    self.refresh_or_warn(catalogue).await?;
+                    self.refresh_or_warn(catalogue).await;
                     time::sleep(RELISTING_PAUSE).await;
                 }
                 self.state.update(|state| state.is_following = false);
                 Ok(())
             });
         }
-        Ok(())
     }
 
     /// Has a listing that failed count as stale, once for each call.
@@ -156,8 +158,10 @@ impl Source {
         });
     }
 
-    pub async fn refresh_if_stale(&'static self, catalogue: Catalogue) -> Result {
-        if self.is_stale() { self.refresh_or_warn(catalogue).await } else { Ok(()) }
+    pub async fn refresh_if_stale(&'static self, catalogue: Catalogue) {
+        if self.is_stale() {
+            self.refresh_or_warn(catalogue).await;
+        }
     }
 
     async fn relist(&'static self, catalogue: Catalogue) -> Result {
@@ -222,17 +226,27 @@ impl Source {
                     exposure => exposure,
                 };
                 direct += usize::from(exposure == Exposure::Direct);
-                let (tool, own_name) = (definition.declare(&name), definition.name.clone());
-                let tool = if exposure == Exposure::Direct { tool } else { tool.dormant() };
-                match tool.add(async move |arguments, invocation| {
-                    self.call(&own_name, arguments, invocation, catalogue).await
-                }) {
-                    Ok(subscription) => state.tools.push(Offered { name, definition, exposure, subscription }),
+                match self.add_tool(name, definition, exposure, catalogue) {
+                    Ok(tool) => state.tools.push(tool),
                     Err(error) => ui::warning(format!("A tool of the MCP server {} is left out: {error}", self.name())),
                 }
             }
         });
         Ok(())
+    }
+
+    fn add_tool(
+        &'static self,
+        name: String,
+        definition: Definition,
+        exposure: Exposure,
+        catalogue: Catalogue,
+    ) -> Result<Offered> {
+        let (tool, own_name) = (definition.declare(&name), definition.name.clone());
+        let tool = if exposure == Exposure::Direct { tool } else { tool.dormant() };
+        let subscription =
+            tool.add(async move |arguments, invocation| self.call(&own_name, arguments, invocation, catalogue).await)?;
+        Ok(Offered { name, definition, exposure, subscription })
     }
 
     /// A call is never made twice, since the server may have acted on it.
@@ -249,7 +263,7 @@ impl Source {
         let answer = self.server.request_with_progress("tools/call", &params, show).await;
         let result: Value = answer.map_err(|error| self.blame(error))?.parse()?;
         // A tool that the call has added must be in the very next request.
-        self.refresh_if_stale(catalogue).await?;
+        self.refresh_if_stale(catalogue).await;
         if result["resultType"] == "input_required" {
             return Err(self.blame("it asks for input, which pihost cannot give".into()));
         }

@@ -3,7 +3,7 @@
 use pihost_sdk::session::{self, Moment};
 use pihost_sdk::steer::{self, Delivery};
 use pihost_sdk::tools::{Output, Tool};
-use pihost_sdk::{Context, Result, Shared, Subscription, bail, files, runtime, schema, ui, view};
+use pihost_sdk::{Context, Result, Subscription, bail, files, runtime, schema, ui, view};
 use serde::{Deserialize, Serialize};
 
 use crate::mode::BUILD;
@@ -12,10 +12,8 @@ use crate::switch::Switch;
 const TOOL: &str = "propose_plan";
 const MAX_PLAN_BYTES: usize = 200 << 10;
 
-thread_local! {
-    /// Approved during a run. Building needs a run of its own, with build's prompt and model.
-    static WAITING: Shared<Option<(Plan, Start)>> = Shared::default();
-}
+/// Approved during a run. Building needs a run of its own, with build's prompt and model.
+pub struct Approved(Plan, Start);
 
 #[derive(Deserialize, Serialize)]
 struct Plan {
@@ -54,8 +52,8 @@ impl Plan {
 
 pub fn start(switch: Switch) {
     session::on(Moment::RunEnd, async move |outcome| {
-        let approved = WAITING.with(|waiting| waiting.replace(None)).filter(|_| outcome == "completed");
-        approved.map_or(Ok(()), |(plan, start)| plan.build(switch, start))
+        let approved = switch.waiting.replace(None).filter(|_| outcome == "completed");
+        approved.map_or(Ok(()), |Approved(plan, start)| plan.build(switch, start))
     });
 }
 
@@ -69,14 +67,12 @@ pub fn offer_tool(switch: Switch) -> Result<Subscription> {
             bail!("only the main agent proposes a plan. Give yours in your answer");
         }
         let plan = Plan::read(&asked.path)?;
-        switch.saved.update(|saved| saved.draft = Some(plan.path.clone()));
-        switch.save()?;
+        switch.note_draft(&plan.path)?;
         if !runtime::about().has_ui {
             return Ok(Output::text(
                 "Nobody is there to ask. Tell the user that `/mode approve` will build it, and stop.",
             ));
         }
-        let shown = Output::text("").with_details(&plan)?.details;
         let choices = [
             ("Build it", Some(Start::Here)),
             ("Build it in a new session", Some(Start::InNewSession)),
@@ -88,8 +84,9 @@ pub fn offer_tool(switch: Switch) -> Result<Subscription> {
             Some(_) => "The user approved the plan. Stop here: building starts with their next message.",
             None => "The user has not approved the plan. Stop here, and wait for what they want changed.",
         };
-        WAITING.with(|waiting| waiting.set(start.map(|start| (plan, start))));
-        Ok(Output { details: shown, ..Output::text(text) }.terminating())
+        let output = Output::text(text).with_details(&plan)?.terminating();
+        switch.waiting.set(start.map(|start| Approved(plan, start)));
+        Ok(output)
     })
 }
 

@@ -80,8 +80,7 @@ fn judge(switch: Switch, call: &ToolCall) -> Result<Verdict> {
     }
     let mut written = call.effects.paths.iter().filter(|access| access.action == Action::Write);
     if let Some(plan) = written.find(|access| mode.plans && access.path.ends_with(".md")) {
-        switch.saved.update(|saved| saved.draft = Some(plan.path.clone()));
-        switch.save()?;
+        switch.note_draft(&plan.path)?;
     }
     Ok(Verdict::Allow)
 }

@@ -7,12 +7,9 @@ use yaml_serde::Value;
 
 pub const BUILD: &str = "build";
 pub const PLAN: &str = "plan";
-pub const EXPLORE: &str = "explore";
-const BUNDLED: [&str; 3] = [
-    include_str!("../../../agents/modes/build.md"),
-    include_str!("../../../agents/modes/plan.md"),
-    include_str!("../../../agents/modes/explore.md"),
-];
+const EXPLORE_FILE: &str = include_str!("../../../agents/modes/explore.md");
+const BUNDLED: [&str; 3] =
+    [include_str!("../../../agents/modes/build.md"), include_str!("../../../agents/modes/plan.md"), EXPLORE_FILE];
 /// A misspelt key is an error in a mode's file, or it could quietly mean "no limit".
 const KEYS: [&str; 12] = [
     "name",
@@ -29,32 +26,41 @@ const KEYS: [&str; 12] = [
     "plans",
 ];
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Mode,
+    /// An agent file, which may have other programs' keys. It is reached by name alone, and not by the key.
+    Persona,
+}
+
 pub struct Mode {
     pub persona: Agent,
     pub thinking: Option<String>,
     /// Whether it ends in a plan for the user to approve.
     pub plans: bool,
-    /// Whether the key comes to it. A persona is reached by name alone.
-    pub is_in_cycle: bool,
+    kind: Kind,
     roots: Option<Vec<String>>,
     except: Vec<String>,
 }
 
 impl Mode {
-    fn parse(text: &str, stem: &str, source: &str, is_in_cycle: bool) -> Result<Self> {
+    fn parse(text: &str, stem: &str, source: &str, kind: Kind) -> Result<Self> {
         let (persona, document) = (Agent::parse(text, stem, source)?, Document::parse(text)?);
-        if let Some(key) = document.unknown_key(&KEYS).filter(|_| is_in_cycle) {
+        if let Some(key) = document.unknown_key(&KEYS).filter(|_| kind == Kind::Mode) {
             bail!("`{key}` at line {} is not a key of a mode", document.line_of(key));
         }
         Ok(Self {
             persona,
             thinking: document.text("thinking"),
             plans: document.field("plans") == Some(&Value::Bool(true)),
-            is_in_cycle,
+            kind,
             roots: document.list("writeRoots")?,
             except: document.list("except")?.unwrap_or_default(),
         })
+    }
+
+    fn bundled(text: &str) -> Result<Self> {
+        Self::parse(text, "", "bundled", Kind::Mode)
     }
 
     /// A file that names a bundled mode changes only what it mentions.
@@ -99,32 +105,36 @@ impl Mode {
 
 pub struct Modes {
     pub all: Vec<Mode>,
+    /// What to fall back on when the wanted mode cannot be had. It writes nothing, whatever the user's files say.
+    pub safest: Mode,
     /// The names of files that could not be read, and why. Another mode of that name would lack that file's limits.
     broken: Vec<(String, String)>,
 }
 
 impl Modes {
     pub fn load() -> Result<Self> {
-        let (mut modes, mut scan) = (Self { all: Vec::new(), broken: Vec::new() }, Scan::default());
-        modes.add_files(&mut scan, &[Folder::project(".pi"), Folder::agent_dir()], "modes");
+        let mut modes = Self { all: Vec::new(), safest: Mode::bundled(EXPLORE_FILE)?, broken: Vec::new() };
+        let mut scan = Scan::default();
+        modes.add_files(&mut scan, &[Folder::project(".pi"), Folder::agent_dir()], Kind::Mode);
         for (place, text) in BUNDLED.iter().enumerate() {
-            let bundled = Mode::parse(text, "", "bundled", true)?;
+            let bundled = Mode::bundled(text)?;
             let own = modes.all.iter().position(|mode| mode.persona.is_named(bundled.name()));
             let mode = own.map(|at| modes.all.remove(at).over(&bundled)).unwrap_or(bundled);
             modes.all.insert(place, mode);
         }
         let of_personas =
             [Folder::project(".pi"), Folder::project(".claude"), Folder::agent_dir(), Folder::home(".claude")];
-        modes.add_files(&mut scan, &of_personas, "agents");
+        modes.add_files(&mut scan, &of_personas, Kind::Persona);
         scan.report();
         Ok(modes)
     }
 
     /// The first of a name wins.
-    fn add_files(&mut self, scan: &mut Scan, roots: &[Folder], subfolder: &str) {
+    fn add_files(&mut self, scan: &mut Scan, roots: &[Folder], kind: Kind) {
+        let subfolder = if kind == Kind::Mode { "modes" } else { "agents" };
         for root in roots {
             for file in scan.files(root, subfolder, &["md"]) {
-                let parse = |text: String| Mode::parse(&text, file.stem(), &root.label, subfolder == "modes");
+                let parse = |text: String| Mode::parse(&text, file.stem(), &root.label, kind);
                 match files::read_text(&file.path).and_then(parse) {
                     Ok(mode) if self.has(mode.name()) => {}
                     Ok(mode) => self.all.push(mode),
@@ -154,11 +164,6 @@ impl Modes {
     /// The one that the key leads to.
     pub fn after(&self, current: &Mode) -> Option<&Mode> {
         let later = self.all.iter().skip_while(|mode| mode.name() != current.name()).skip(1);
-        later.chain(&self.all).find(|mode| mode.is_in_cycle && self.find(mode.name()).is_ok())
-    }
-
-    /// What to fall back on when the wanted mode cannot be had. It writes nothing, whatever the user's files say.
-    pub fn safest() -> Result<Mode> {
-        Mode::parse(BUNDLED[2], EXPLORE, "bundled", true)
+        later.chain(&self.all).find(|mode| mode.kind == Kind::Mode && self.find(mode.name()).is_ok())
     }
 }

@@ -9,8 +9,8 @@ use pihost_sdk::view::span;
 use pihost_sdk::{Result, Shared, Subscription, guard, session};
 use serde::{Deserialize, Serialize};
 
-use crate::approval;
-use crate::mode::{Mode, Modes};
+use crate::approval::{self, Approved};
+use crate::mode::{BUILD, Mode, Modes};
 
 const ENTRY: &str = "mode";
 const VERSION: u32 = 1;
@@ -37,6 +37,7 @@ pub struct Switch {
     pub modes: &'static Modes,
     active: Shared<&'static Mode>,
     pub saved: Shared<Saved>,
+    pub waiting: Shared<Option<Approved>>,
     plan_tool: Shared<Option<Subscription>>,
 }
 
@@ -46,7 +47,13 @@ fn current_model() -> Option<String> {
 
 impl Switch {
     pub fn new(modes: &'static Modes, first: &'static Mode) -> Self {
-        Self { modes, active: Shared::new(first), saved: Shared::default(), plan_tool: Shared::default() }
+        Self {
+            modes,
+            active: Shared::new(first),
+            saved: Shared::default(),
+            waiting: Shared::default(),
+            plan_tool: Shared::default(),
+        }
     }
 
     pub fn active(self) -> &'static Mode {
@@ -70,7 +77,7 @@ impl Switch {
         let left = self.active();
         self.enforce(mode)?;
         self.saved.update(|saved| {
-            saved.leave(left, self.modes.all[0].name());
+            saved.leave(left);
             saved.enter(mode);
         });
         // The system prompt is fixed for the length of a run.
@@ -81,7 +88,12 @@ impl Switch {
         self.save()
     }
 
-    pub fn save(self) -> Result {
+    pub fn note_draft(self, path: &str) -> Result {
+        self.saved.update(|saved| saved.draft = Some(path.into()));
+        self.save()
+    }
+
+    fn save(self) -> Result {
         self.saved.update(|saved| (saved.version, saved.mode) = (VERSION, self.active().name().into()));
         session::save(ENTRY, &self.saved.get())
     }
@@ -116,7 +128,7 @@ impl Switch {
                 self.save()
             }
             Err(error) => {
-                let mode = flagged.map_or_else(|| Modes::safest().map(|mode| &*Box::leak(mode.into())), Ok)?;
+                let mode = flagged.unwrap_or(&self.modes.safest);
                 ui::warning(format!("This session is now in {} mode, since {error}", mode.name()));
                 self.enforce(mode)
             }
@@ -134,10 +146,9 @@ impl Switch {
 }
 
 impl Saved {
-    /// `first` is the mode whose choice of model is the usual one.
-    fn leave(&mut self, mode: &Mode, first: &str) {
+    fn leave(&mut self, mode: &Mode) {
         match current_model().filter(|now| self.given_model.as_ref() != Some(now)) {
-            Some(picked) if mode.name() == first && mode.persona.model.is_none() => self.usual_model = Some(picked),
+            Some(picked) if mode.name() == BUILD && mode.persona.model.is_none() => self.usual_model = Some(picked),
             Some(picked) => _ = self.picked_models.insert(mode.name().into(), picked),
             None => {}
         }

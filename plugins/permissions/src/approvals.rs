@@ -28,7 +28,6 @@ pub enum Choice {
     Always(Approval),
 }
 
-#[derive(Default)]
 pub struct Approvals {
     project: String,
     session: Vec<Approval>,

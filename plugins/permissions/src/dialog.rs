@@ -46,10 +46,8 @@ pub async fn ask(tool: &str, arguments: &Value, offer: &Approval) -> Result<Opti
         match ui::select(&title, labels).await.as_deref() {
             Some(SHOW_ALL) => _ = ui::editor("Changes made here are not kept", &details).await,
             answer => {
-                return Ok(choices
-                    .into_iter()
-                    .find(|(label, _)| Some(label.as_str()) == answer)
-                    .map(|(_, choice)| choice));
+                let chosen = choices.into_iter().find(|(label, _)| Some(label.as_str()) == answer);
+                return Ok(chosen.map(|(_, choice)| choice));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The figures that footers share, and when to draw them again.
+//! The figures that plugins show, and when to draw them again.
 
 use pihost_sdk::session::{self, Moment, Usage};
 use pihost_sdk::time::{self, Duration};
@@ -66,6 +66,11 @@ pub fn count(tokens: u64) -> String {
     };
     let tenths = tokens.saturating_add(unit / 20) / (unit / 10);
     format!("{}.{}{suffix}", tenths / 10, tenths % 10)
+}
+
+/// `1 file` or `2 files`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

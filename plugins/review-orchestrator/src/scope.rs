@@ -62,9 +62,10 @@ impl Scope {
         })
     }
 
-    /// Whether a guard keeps that file of the checkout from models. Git would hand it over regardless.
+    /// Whether a guard keeps that file from models, at any revision. Git would hand it over regardless.
     pub fn hides(&self, path: &str) -> bool {
-        files::read(&self.locate(path)).is_err_and(|error| error.kind == ErrorKind::Denied)
+        let path = self.locate(path);
+        files::is_hidden(&path) || files::read(&path).is_err_and(|error| error.kind == ErrorKind::Denied)
     }
 
     pub fn locate(&self, path: &str) -> String {

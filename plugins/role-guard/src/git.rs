@@ -106,7 +106,7 @@ mod tests {
     use super::*;
 
     fn rights_to(script: &str) -> [bool; 2] {
-        let command = Command { words: script.split(' ').map(Into::into).collect(), input: None, piped_from: None };
+        let command = Command { words: script.split(' ').map(Into::into).collect(), input: None };
         [false, true].map(|finishes| is_allowed(&Line::new(&command), finishes))
     }
 

@@ -49,7 +49,7 @@ pub fn changes_a_live_system(line: &Line) -> bool {
             has_operands && !verb.is_some_and(|verb| is_among(LOOKING_VERBS, verb))
         }
         "terraform" | "tofu" | "kubectl" | "helm" | "firebase" | "bq" => {
-            has_operands && !LOOKING.iter().any(|shape| Shape::new(shape).fits(line, &[], ""))
+            has_operands && !LOOKING.iter().any(|shape| Shape::new(shape).fits(line))
         }
         _ => false,
     }
@@ -86,7 +86,7 @@ mod tests {
         for (scripts, is_changing) in [(looking, false), (changing, true)] {
             for script in scripts.split(", ") {
                 let words = script.split(' ').map(|word| word.replace('~', " ")).collect();
-                let command = Command { words, input: None, piped_from: None };
+                let command = Command { words, input: None };
                 assert_eq!(changes_a_live_system(&Line::new(&command)), is_changing, "{script}");
             }
         }

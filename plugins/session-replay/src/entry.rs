@@ -2,11 +2,15 @@
 
 use pihost_sdk::conversation::{Message, Role};
 
-use crate::Width;
-
 const PREVIEW_CHARS: usize = 120;
 const ARGUMENT_CHARS: usize = 2000;
 const BODY_CHARS: usize = 50_000;
+
+#[derive(Clone, Copy)]
+pub enum Width {
+    Narrow,
+    Wide,
+}
 
 pub struct Entry {
     pub message: Message,

@@ -6,7 +6,7 @@ use pihost_sdk::ui::{self, Overlay};
 use pihost_sdk::view::{View, column, items, line, markdown, span, text};
 use pihost_sdk::{Result, commands, conversation, runtime, time};
 
-use crate::entry::Entry;
+use crate::entry::{Entry, Width};
 
 pihost_sdk::plugin!(init);
 
@@ -30,12 +30,6 @@ fn init() -> Result {
         Ok(())
     })?;
     Ok(())
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Width {
-    Narrow,
-    Wide,
 }
 
 async fn browse(entries: &[Entry]) -> Result {

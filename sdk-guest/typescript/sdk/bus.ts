@@ -1,15 +1,20 @@
 // Pools of peer agents. Needs `bus`.
 
 import * as host from "pihost:plugin/bus@0.1.0";
-import { checked, unwrap } from "./errors.ts";
+import { checked } from "./errors.ts";
 import { stringify } from "./json.ts";
-import { type Abortable, once, required, subscribe } from "./tasks.ts";
+import { type Abortable, noPayload, once, outcome, required, subscribe } from "./tasks.ts";
 
 export type { Event, Inbound, Outcome, Peer, Presence, Receipt, Transport } from "pihost:plugin/bus@0.1.0";
 
 /** By default it is in the user's usual pool, with every option off. */
 export type Membership = Pick<host.Membership, "transport" | "name"> & Partial<host.Membership>;
-export type Letter = Pick<host.Letter, "text"> & Partial<host.Letter>;
+
+export interface Letter extends Partial<Omit<host.Letter, "schema">> {
+  text: string;
+  /** A JSON Schema that the reply must match. */
+  schema?: object;
+}
 
 export interface Member {
   /** The other peers in `pool`, or in this member's own. */
@@ -33,11 +38,10 @@ export function join(membership: Membership, handler: (event: host.Event, member
   const handle = checked(host.join)({ ...usual, ...membership });
   const events = subscribe(handle, host.takeEvent, (event) => handler(event, member));
   const member: Member = {
-    peers: async (pool, options = {}) =>
-      unwrap(await once(() => checked(host.peers)(handle, pool), required(host.takePeers), options)),
-    async send(target, letter, options = {}) {
-      const start = (): number => checked(host.send)(handle, target, { hops: 0, isNote: false, ...letter });
-      return unwrap(await once(start, required(host.takeReceipt), options));
+    peers: (pool, options) => outcome(() => host.peers(handle, pool), host.takePeers, options),
+    async send(target, letter, options) {
+      const whole = { hops: 0, isNote: false, ...letter, schema: JSON.stringify(letter.schema) };
+      return outcome(() => host.send(handle, target, whole), host.takeReceipt, options);
     },
     accept: (id) => once(() => checked(host.accept)(handle, id), required(host.takeAcceptance), {}),
     reply: (id, reply) => checked(host.reply)(handle, id, { tag: "ok", val: stringify(reply) }),
@@ -46,11 +50,7 @@ export function join(membership: Membership, handler: (event: host.Event, member
     async leave() {
       const leaving = checked(host.leave)(handle);
       events.cancel();
-      await once(
-        () => leaving,
-        () => true,
-        {},
-      );
+      await once(() => leaving, noPayload, {});
     },
   };
   return member;

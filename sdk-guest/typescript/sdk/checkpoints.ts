@@ -1,8 +1,8 @@
 // Putting back the files that a turn changed. Needs `checkpoints`.
 
 import * as host from "pihost:plugin/checkpoints@0.1.0";
-import { checked, unwrap } from "./errors.ts";
-import { once, required } from "./tasks.ts";
+import { checked } from "./errors.ts";
+import { outcome } from "./tasks.ts";
 
 export type { Direction, Effect, File, Turn } from "pihost:plugin/checkpoints@0.1.0";
 
@@ -15,11 +15,11 @@ export function keep({ maxBytes, harmless = [] }: { maxBytes: number; harmless?:
 export const turns = checked(host.turns);
 
 /** What `restore` would do. */
-export async function preview(turn: string, direction: host.Direction): Promise<host.File[]> {
-  return unwrap(await once(() => checked(host.preview)(turn, direction), required(host.takeFiles), {}));
+export function preview(turn: string, direction: host.Direction): Promise<host.File[]> {
+  return outcome(() => host.preview(turn, direction), host.takeFiles);
 }
 
 /** Takes a turn's changes back, or makes them again. It throws while an agent is running. */
-export async function restore(turn: string, direction: host.Direction): Promise<host.File[]> {
-  return unwrap(await once(() => checked(host.restore)(turn, direction), required(host.takeFiles), {}));
+export function restore(turn: string, direction: host.Direction): Promise<host.File[]> {
+  return outcome(() => host.restore(turn, direction), host.takeFiles);
 }

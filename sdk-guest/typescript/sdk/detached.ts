@@ -1,35 +1,32 @@
 // Agents that are processes of their own, and outlive this one. Needs `detached`, which amounts to running commands.
 
 import * as host from "pihost:plugin/detached@0.1.0";
-import { checked, unwrap } from "./errors.ts";
-import { type Abortable, cancel, once, required, type Subscription } from "./tasks.ts";
+import { cancel } from "pihost:plugin/runtime@0.1.0";
+import { checked } from "./errors.ts";
+import { type Abortable, outcome, type Subscription } from "./tasks.ts";
 
 export type { Agent, Question } from "pihost:plugin/detached@0.1.0";
 
 export type Brief = Pick<host.Brief, "id"> & Partial<host.Brief>;
 
-async function outcome(begin: () => number, options: Abortable): Promise<string> {
-  return unwrap(await once(checked(begin), required(host.takeOutcome), options));
-}
-
 /** Finds a model and fetches its key. It defaults to the session's. Gives `provider/id`, with `:level` if it has one. */
 export function checkModel(pattern?: string, options: Abortable = {}): Promise<string> {
-  return outcome(() => host.checkModel(pattern), options);
+  return outcome(() => host.checkModel(pattern), host.takeOutcome, options);
 }
 
 /** Resolves once its plugins are running. It runs this plugin too, where `ownId` tells the two apart. */
 export async function start(brief: Brief, options: Abortable = {}): Promise<void> {
-  await outcome(() => host.start({ ...brief, arguments: brief.arguments ?? [] }), options);
+  await outcome(() => host.start({ ...brief, arguments: brief.arguments ?? [] }), host.takeOutcome, options);
 }
 
 /** Resolves once it has gone. One that has ended already is no error. */
 export async function stop(id: string, options: Abortable = {}): Promise<void> {
-  await outcome(() => host.stop(id), options);
+  await outcome(() => host.stop(id), host.takeOutcome, options);
 }
 
 /** Has the host put the agent's question to the user. Gives whether they answered it. */
 export async function present(id: string, options: Abortable = {}): Promise<boolean> {
-  return (await outcome(() => host.present(id), options)) !== "";
+  return (await outcome(() => host.present(id), host.takeOutcome, options)) !== "";
 }
 
 /** The guards that an agent would get. It throws if none could start now. */

@@ -25,12 +25,6 @@ export function checked<A extends unknown[], R>(binding: (...args: A) => R): (..
   };
 }
 
-/** The value of a payload that may be an error, which is thrown. */
-export function unwrap<T>(result: { tag: "ok"; val: T } | { tag: "err"; val: Failure }): T {
-  if (result.tag === "err") throw new HostError(result.val);
-  return result.val;
-}
-
 /** Finds the author's `file:line` in a stack trace. */
 type Locator = (stack: string) => string | undefined;
 

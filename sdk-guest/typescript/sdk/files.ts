@@ -6,7 +6,7 @@ import { checked } from "./errors.ts";
 import { listen, type Subscription } from "./tasks.ts";
 
 export type { Bundle, Entry } from "pihost:plugin/files@0.1.0";
-export { bundles } from "pihost:plugin/files@0.1.0";
+export { bundles, isHidden } from "pihost:plugin/files@0.1.0";
 
 export function read(path: string): Uint8Array {
   return adopt(checked(host.read)(path));

@@ -2,7 +2,7 @@
 
 import * as host from "pihost:plugin/runtime@0.1.0";
 import { checked } from "./errors.ts";
-import { type Abortable, type Context, listen, once, type Subscription } from "./tasks.ts";
+import { type Abortable, type Context, clampDelay, listen, noPayload, once, type Subscription } from "./tasks.ts";
 
 export type { Mode, Surroundings } from "pihost:plugin/runtime@0.1.0";
 export { about, flag, log } from "pihost:plugin/runtime@0.1.0";
@@ -24,16 +24,12 @@ export function utcOffset(at: Date = new Date()): number {
   return host.utcOffset(BigInt(at.getTime()));
 }
 
-// A negative or huge delay would wrap around on its way to a u32.
-const clamp = (milliseconds: number): number => Math.min(Math.max(milliseconds, 0), 0xffff_ffff);
-
 export function sleep(milliseconds: number, options: Abortable = {}): Promise<void> {
-  const start = (): number => host.after(clamp(milliseconds));
-  return once(start, () => undefined, options);
+  return once(() => host.after(clampDelay(milliseconds)), noPayload, options);
 }
 
 export function after(milliseconds: number, handler: () => unknown): Subscription {
-  const timer = listen(host.after(clamp(milliseconds)), () => {
+  const timer = listen(host.after(clampDelay(milliseconds)), () => {
     timer.cancel();
     return handler();
   });
@@ -42,5 +38,5 @@ export function after(milliseconds: number, handler: () => unknown): Subscriptio
 
 /** Ticks at most every 10 ms. */
 export function every(milliseconds: number, handler: () => unknown): Subscription {
-  return listen(host.every(clamp(milliseconds)), handler);
+  return listen(host.every(clampDelay(milliseconds)), handler);
 }

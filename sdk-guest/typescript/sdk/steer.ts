@@ -1,20 +1,10 @@
 // Changing what the agent sees and does. Needs `steer`, which amounts to running commands.
 
-import { done } from "pihost:plugin/runtime@0.1.0";
+import { cancel, done } from "pihost:plugin/runtime@0.1.0";
 import * as host from "pihost:plugin/steer@0.1.0";
-import { checked, unwrap } from "./errors.ts";
+import { checked } from "./errors.ts";
 import { stringify } from "./json.ts";
-import {
-  type Abortable,
-  type Awaitable,
-  type Context,
-  cancel,
-  once,
-  required,
-  Stream,
-  type Subscription,
-  serve,
-} from "./tasks.ts";
+import { type Abortable, type Awaitable, type Context, outcome, required, Stream, type Subscription, serve } from "./tasks.ts";
 
 export type { Delivery, Hook } from "pihost:plugin/steer@0.1.0";
 
@@ -93,13 +83,13 @@ export function standBy<T>(work: Promise<T>): Promise<T> {
 }
 
 /** Asks the user to load the plugin at `path` for this run, and gives whether they did. With no terminal, it throws. */
-export async function proposePlugin(path: string, options: Abortable = {}): Promise<boolean> {
-  return unwrap(await once(() => checked(host.proposePlugin)(path), required(host.takeDecision), options));
+export function proposePlugin(path: string, options: Abortable = {}): Promise<boolean> {
+  return outcome(() => host.proposePlugin(path), host.takeDecision, options);
 }
 
 /** Moves the conversation to that entry, as `/tree` does. For a prompt it goes to just before it. */
 export async function moveTo(entry: string): Promise<void> {
-  unwrap(await once(() => checked(host.moveTo)(entry), required(host.takeMove), {}));
+  await outcome(() => host.moveTo(entry), host.takeMove);
 }
 
 export const addPrompt = checked(host.addPrompt);

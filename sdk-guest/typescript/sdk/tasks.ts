@@ -1,8 +1,8 @@
 // Turns the host's handles and wakes into promises, async iterators and one task per request.
 
 import * as host from "pihost:plugin/runtime@0.1.0";
-import type { Handle } from "pihost:plugin/types@0.1.0";
-import { describe, report } from "./errors.ts";
+import type { Error as Failure, Handle } from "pihost:plugin/types@0.1.0";
+import { checked, describe, HostError, report } from "./errors.ts";
 
 /** What a handler returns: a value now, or later. */
 export type Awaitable<T> = T | Promise<T>;
@@ -30,8 +30,13 @@ export function wake(handle: Handle): void {
   listeners.get(handle)?.();
 }
 
-export function cancel(handle: Handle): void {
+function cancel(handle: Handle): void {
   if (listeners.delete(handle)) host.cancel(handle);
+}
+
+/** A negative or huge delay would wrap around on its way to a u32. */
+export function clampDelay(milliseconds: number): number {
+  return Math.min(Math.max(milliseconds, 0), 0xffff_ffff);
 }
 
 /** Runs `task` in the background. If it throws, the user is told. */
@@ -134,6 +139,20 @@ export async function once<T>(start: () => Handle, take: (handle: Handle) => T, 
   const next = await new Stream(start, take, () => true, options)[Symbol.asyncIterator]().next();
   return next.value as T;
 }
+
+/** As `once`, for an operation that the host may refuse, or that may fail. */
+export async function outcome<T>(
+  start: () => Handle,
+  take: (handle: Handle) => { tag: "ok"; val: T } | { tag: "err"; val: Failure } | undefined,
+  options: Abortable = {},
+): Promise<T> {
+  const result = await once(checked(start), required(take), options);
+  if (result.tag === "err") throw new HostError(result.val);
+  return result.val;
+}
+
+/** The `take` of a handle that wakes with no payload. */
+export function noPayload(): void {}
 
 /** For the `take` functions whose every wake has a payload. */
 export function required<T>(take: (handle: Handle) => T | undefined): (handle: Handle) => T {

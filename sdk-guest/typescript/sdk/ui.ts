@@ -4,7 +4,7 @@ import type { Handle, Level } from "pihost:plugin/types@0.1.0";
 import * as host from "pihost:plugin/ui@0.1.0";
 import { checked } from "./errors.ts";
 import { stringify, withDetails } from "./json.ts";
-import { type Abortable, type Awaitable, once, required, Stream, type Subscription, serve } from "./tasks.ts";
+import { type Abortable, type Awaitable, clampDelay, once, required, Stream, type Subscription, serve } from "./tasks.ts";
 import type { Output } from "./tools.ts";
 import { type Content, View } from "./view.ts";
 
@@ -21,7 +21,8 @@ export interface DialogOptions extends Abortable {
 }
 
 function ask(title: string, question: host.Question, options: DialogOptions): Promise<string | undefined> {
-  return once(() => host.ask(title, question, options.timeout), host.takeAnswer, options);
+  const timeout = options.timeout === undefined ? undefined : clampDelay(options.timeout);
+  return once(() => host.ask(title, question, timeout), host.takeAnswer, options);
 }
 
 /** False if the dialog is dismissed. */

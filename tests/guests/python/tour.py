@@ -1,4 +1,4 @@
-"""Uses every interface of the SDK. It behaves as ../typescript/tour.ts does, so that one test serves both."""
+"""Uses every interface of the SDK but the launcher. It behaves as ../typescript/tour.ts, so one test serves both."""
 
 import asyncio
 import json
@@ -8,15 +8,19 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from pihost import (
     HostError,
     agents,
+    bus,
     channels,
+    checkpoints,
     commands,
     conversation,
+    detached,
     files,
     guard,
     http,
     models,
     programs,
     runtime,
+    servers,
     session,
     steer,
     tools,
@@ -197,6 +201,79 @@ def manual() -> str:
 @tools.add()
 async def propose(text: str) -> str:
     return "loaded" if await steer.propose_plugin(text) else "refused"
+
+
+@tools.add()
+async def ask_twin(text: str) -> str:
+    news: asyncio.Queue[str] = asyncio.Queue()
+
+    async def listen(member: bus.Member) -> None:
+        async for event in member.events:
+            match event:
+                case bus.Event_Joined(presence):
+                    news.put_nowait(presence.name)
+                case bus.Event_Outcome(outcome):
+                    news.put_nowait(outcome.reply.value)
+                case bus.Event_Inbound(inbound) if await member.accept(inbound):
+                    member.reply(inbound, [inbound.sender_name, inbound.letter.text])
+
+    members = [bus.Member(bus.Membership(bus.Transport.SOCKETS, name)) for name in ("asker", "twin")]
+    for member in members:
+        runtime.spawn(listen(member))
+    await asyncio.gather(news.get(), news.get())
+    peers = await members[0].peers()
+    receipt = await members[0].send("twin", text, schema={"type": "array"})
+    reply = await news.get()
+    await asyncio.gather(*(member.leave() for member in members))
+    return f"{','.join(peer.name for peer in peers)} {receipt.peer_name} {reply}"
+
+
+@tools.add()
+async def ask_server(text: str) -> str:
+    server, kind = servers.configured(servers.Protocol.MCP)[0], ""
+    await server.connect()
+    answer = await server.request("tools/call", {"name": "echo", "arguments": {"text": text}})
+    try:
+        await server.request("no/such", {})
+    except HostError as error:
+        kind = error.kind.name.lower().replace("_", "-")
+    await server.stop()
+    return f"{answer['content'][0]['text']} {kind}"
+
+
+@tools.add()
+async def desk(text: str) -> str:
+    with detached.lock("door") as first, detached.lock("door") as second:
+        tries = [first, second]
+    with detached.lock("door") as third:
+        locks = ",".join("taken" if lock else "held" for lock in [*tries, third])
+    detached.write_note("memo", text)
+    await detached.stop("nobody")
+    return f"{locks} {','.join(detached.notes())} {detached.read_note('memo')} {await detached.check_model()}"
+
+
+@tools.add()
+async def stand_by(text: str) -> str:
+    async def run_errand() -> None:
+        ui.notify(await steer.run_turn("errand", text))
+
+    with steer.standing_by():
+        await asyncio.sleep(0.001)
+    runtime.spawn(run_errand())
+    await asyncio.sleep(0.2)
+    return "stood by"
+
+
+@commands.add("keep", "Record changes")
+def keep(arguments: str) -> None:
+    checkpoints.keep(1 << 20)
+
+
+@commands.add("revert", "Take the last turn back")
+async def revert(arguments: str) -> None:
+    turn = checkpoints.turns()[0]
+    for file in await checkpoints.restore(turn.id, checkpoints.Direction.UNDO):
+        ui.notify(f"{turn.prompt}: {file.effect.name.lower()} {file.path}")
 
 
 @guard.on_main_tool_call

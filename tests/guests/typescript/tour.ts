@@ -1,10 +1,13 @@
-// Uses every interface of the SDK. It behaves as ../python/tour.py does, so that one test serves both.
+// Uses every interface of the SDK but the launcher. It behaves as ../python/tour.py does, so that one test serves both.
 
 import {
   agents,
+  bus,
   channels,
+  checkpoints,
   commands,
   conversation,
+  detached,
   files,
   guard,
   HostError,
@@ -12,6 +15,7 @@ import {
   models,
   programs,
   runtime,
+  servers,
   session,
   steer,
   tools,
@@ -132,6 +136,58 @@ function addChildTools(): void {
   session.on("spent", () => ui.notify("A child has spent"));
 }
 
+async function askTwin(text: string): Promise<string> {
+  const joined = Promise.withResolvers<void>();
+  const answered = Promise.withResolvers<string>();
+  let connections = 0;
+  const onEvent = async (event: bus.Event, member: bus.Member): Promise<void> => {
+    if (event.tag === "joined" && ++connections === 2) joined.resolve();
+    if (event.tag === "outcome") answered.resolve(event.val.reply.val);
+    if (event.tag === "inbound" && (await member.accept(event.val.id))) {
+      member.reply(event.val.id, [event.val.senderName, event.val.letter.text]);
+    }
+  };
+  const asker = bus.join({ transport: "sockets", name: "asker" }, onEvent);
+  const twin = bus.join({ transport: "sockets", name: "twin" }, onEvent);
+  await joined.promise;
+  const peers = await asker.peers();
+  const receipt = await asker.send("twin", { text, schema: { type: "array" } });
+  const reply = await answered.promise;
+  await Promise.all([asker.leave(), twin.leave()]);
+  return `${peers.map(({ name }) => name)} ${receipt.peerName} ${reply}`;
+}
+
+function addReachingTools(): void {
+  tool("ask_twin", askTwin);
+  tool("ask_server", async (text) => {
+    const server = servers.configured("mcp")[0] as servers.Server;
+    await servers.connect(server);
+    const answer = await servers.request(server, "tools/call", { name: "echo", arguments: { text } });
+    const kind = await servers.request(server, "no/such", {}).catch((error: HostError) => error.kind);
+    await servers.stop(server);
+    return `${(answer as { content: [{ text: string }] }).content[0].text} ${kind}`;
+  });
+  tool("desk", async (text) => {
+    const [first, second] = [detached.lock("door"), detached.lock("door")];
+    first?.cancel();
+    const locks = [first, second, detached.lock("door")].map((lock) => (lock ? "taken" : "held"));
+    detached.writeNote("memo", text);
+    await detached.stop("nobody");
+    return `${locks} ${detached.notes()} ${detached.readNote("memo")} ${await detached.checkModel()}`;
+  });
+  tool("stand_by", async (text) => {
+    await steer.standBy(runtime.sleep(1));
+    runtime.spawn(async () => ui.notify(await steer.runTurn({ kind: "errand", text })));
+    await runtime.sleep(200);
+    return "stood by";
+  });
+  commands.add("keep", "Record changes", () => checkpoints.keep({ maxBytes: 1 << 20 }));
+  commands.add("revert", "Take the last turn back", async () => {
+    const { id, prompt } = checkpoints.turns()[0] as checkpoints.Turn;
+    for (const { effect, path } of await checkpoints.restore(id, "undo")) ui.notify(`${prompt}: ${effect} ${path}`);
+  });
+}
+
 function addHooks(): void {
   guard.onToolCall(({ arguments: { name } }) => (name === "Mallory" ? { block: "Not Mallory" } : undefined));
   steer.intercept("tool-arguments", ({ value }) => (value.name === "Bob" ? { name: "Robert" } : undefined));
@@ -174,6 +230,7 @@ export default function setUp(): void {
   addFailingTools();
   addOutsideTools();
   addChildTools();
+  addReachingTools();
   addHooks();
   addViews();
 }

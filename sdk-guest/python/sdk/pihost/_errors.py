@@ -2,7 +2,6 @@
 
 import traceback
 
-from componentize_py_types import Err, Ok
 from wit_world.imports import runtime, ui
 from wit_world.imports.types import Error, Level
 
@@ -16,13 +15,6 @@ class HostError(Exception):
     def __init__(self, error: Error) -> None:
         super().__init__(error.message)
         self.kind = error.kind
-
-
-def unwrap[T](result: Ok[T] | Err[Error]) -> T:
-    """The value of a payload that may be an error, which is raised."""
-    if isinstance(result, Err):
-        raise HostError(result.value)
-    return result.value
 
 
 def set_source_root(folder: str) -> None:

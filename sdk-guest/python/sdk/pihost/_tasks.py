@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any, Protocol, Self
 
+from componentize_py_types import Err, Ok
 from wit_world.imports import runtime
+from wit_world.imports.types import Error
 
-from ._errors import describe, report
+from ._errors import HostError, describe, report
 from ._loop import Loop
 
 type MaybeAwaitable[T] = T | Awaitable[T]
@@ -178,6 +180,14 @@ async def once[T](handle: int, take: Take[T]) -> T | None:
     """The only payload of an operation. Cancelling the task stops the operation."""
     with Stream(handle, take, lambda _: True) as stream:
         return await stream.next()
+
+
+async def outcome[T](handle: int, take: Take[Ok[T] | Err[Error]]) -> T:
+    """As `once`, for an operation that may fail."""
+    result = required(await once(handle, take))
+    if isinstance(result, Err):
+        raise HostError(result.value)
+    return result.value
 
 
 def required[T](payload: T | None) -> T:

@@ -4,13 +4,44 @@ from dataclasses import KW_ONLY, dataclass, field
 
 from componentize_py_types import Err, Ok
 from wit_world.imports import bus as host
-from wit_world.imports.bus import Event, Inbound, Peer, Receipt, Transport, introduce
+from wit_world.imports.bus import (
+    Event,
+    Event_Dismissed,
+    Event_Inbound,
+    Event_Joined,
+    Event_Lost,
+    Event_Orphan,
+    Event_Outcome,
+    Event_Pool,
+    Health,
+    Inbound,
+    Peer,
+    Receipt,
+    Transport,
+    introduce,
+)
 
-from ._errors import unwrap
-from ._tasks import Stream, once, required
+from ._tasks import Stream, once, outcome
 from ._values import dump, dump_optional
 
-__all__ = ["Event", "Inbound", "Member", "Membership", "Peer", "Receipt", "Transport", "introduce"]
+__all__ = [
+    "Event",
+    "Event_Dismissed",
+    "Event_Inbound",
+    "Event_Joined",
+    "Event_Lost",
+    "Event_Orphan",
+    "Event_Outcome",
+    "Event_Pool",
+    "Health",
+    "Inbound",
+    "Member",
+    "Membership",
+    "Peer",
+    "Receipt",
+    "Transport",
+    "introduce",
+]
 
 
 @dataclass
@@ -28,14 +59,14 @@ class Membership:
 
 
 class Member:
-    """A place in a pool, which connects in the background. Read its `events` with `async for`."""
+    """A place in a pool, which connects in the background. Read its `events` with `async for`, and `match` each."""
 
     def __init__(self, membership: Membership) -> None:
         self._handle = host.join(host.Membership(**vars(membership)))
         self.events: Stream[Event] = Stream(self._handle, host.take_event, lambda _: False)
 
     async def peers(self, pool: str | None = None) -> list[Peer]:
-        return unwrap(required(await once(host.peers(self._handle, pool), host.take_peers)))
+        return await outcome(host.peers(self._handle, pool), host.take_peers)
 
     async def send(
         self,
@@ -49,7 +80,7 @@ class Member:
     ) -> Receipt:
         """Return once the prompt is accepted. Its reply comes as an outcome event, perhaps sooner."""
         letter = host.Letter(text, conversation, dump_optional(schema), hops, is_note)
-        return unwrap(required(await once(host.send(self._handle, target, letter), host.take_receipt)))
+        return await outcome(host.send(self._handle, target, letter), host.take_receipt)
 
     async def accept(self, inbound: Inbound) -> bool:
         """Call it before acting on a prompt. False means that nobody wants that any more."""

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from wit_world.imports import checkpoints as host
 from wit_world.imports.checkpoints import Direction, Effect, File, Turn, turns
 
-from ._errors import unwrap
-from ._tasks import once, required
+from ._tasks import outcome
 
 __all__ = ["Direction", "Effect", "File", "Turn", "keep", "preview", "restore", "turns"]
 
@@ -18,9 +17,9 @@ def keep(max_bytes: int, harmless: Iterable[str] = ()) -> None:
 
 async def preview(turn: str, direction: Direction) -> list[File]:
     """What `restore` would do."""
-    return unwrap(required(await once(host.preview(turn, direction), host.take_files)))
+    return await outcome(host.preview(turn, direction), host.take_files)
 
 
 async def restore(turn: str, direction: Direction) -> list[File]:
     """Take a turn's changes back, or make them again. It fails while an agent is running."""
-    return unwrap(required(await once(host.restore(turn, direction), host.take_files)))
+    return await outcome(host.restore(turn, direction), host.take_files)

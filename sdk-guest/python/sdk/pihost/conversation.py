@@ -17,7 +17,6 @@ __all__ = ["Call", "Message", "Role", "history", "on_message", "on_text", "syste
 
 @dataclass
 class Call:
-    id: str
     tool: str
     arguments: dict[str, Any]
 
@@ -39,7 +38,7 @@ def _parse(message: host.Message) -> Message:
     return Message(
         message.role,
         message.text,
-        [Call(call.id, call.tool, json.loads(call.arguments)) for call in message.calls],
+        [Call(call.tool, json.loads(call.arguments)) for call in message.calls],
         message.source,
         load_optional(message.details),
         message.images,

@@ -17,8 +17,7 @@ from wit_world.imports.detached import (
     write_note,
 )
 
-from ._errors import unwrap
-from ._tasks import once, required
+from ._tasks import outcome
 
 __all__ = [
     "Agent",
@@ -38,28 +37,24 @@ __all__ = [
 ]
 
 
-async def _outcome(handle: int) -> str:
-    return unwrap(required(await once(handle, host.take_outcome)))
-
-
 async def check_model(pattern: str | None = None) -> str:
     """Find a model, by default the session's, and fetch its key. Give `provider/id`, with `:level` if it has one."""
-    return await _outcome(host.check_model(pattern))
+    return await outcome(host.check_model(pattern), host.take_outcome)
 
 
 async def start(agent_id: str, *, folder: str | None = None, arguments: Sequence[str] = ()) -> None:
     """Return once its plugins are running. It runs this plugin too, where `own_id` tells the two apart."""
-    await _outcome(host.start(host.Brief(agent_id, folder, list(arguments))))
+    await outcome(host.start(host.Brief(agent_id, folder, list(arguments))), host.take_outcome)
 
 
 async def stop(agent_id: str) -> None:
     """Return once it has gone. One that has ended already is no error."""
-    await _outcome(host.stop(agent_id))
+    await outcome(host.stop(agent_id), host.take_outcome)
 
 
 async def present(agent_id: str) -> bool:
     """Have the host put the agent's question to the user. Give whether they answered it."""
-    return bool(await _outcome(host.present(agent_id)))
+    return bool(await outcome(host.present(agent_id), host.take_outcome))
 
 
 @contextmanager

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from wit_world.imports import files as host
-from wit_world.imports.files import Bundle, Entry, bundles, entries, read
+from wit_world.imports.files import Bundle, Entry, bundles, entries, is_hidden, read
 
 from ._tasks import Decorator, Subscription
 from ._values import decode, encode
 
-__all__ = ["Bundle", "Entry", "append", "bundles", "entries", "read", "read_text", "watch", "write"]
+__all__ = ["Bundle", "Entry", "append", "bundles", "entries", "is_hidden", "read", "read_text", "watch", "write"]
 
 
 def read_text(path: str) -> str:

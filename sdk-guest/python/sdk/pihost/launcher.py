@@ -6,8 +6,8 @@ from typing import NoReturn
 from wit_world.imports import launcher as host
 from wit_world.imports.launcher import Trial
 
-from ._errors import HostError, unwrap
-from ._tasks import once, required
+from ._errors import HostError
+from ._tasks import outcome
 
 __all__ = ["Trial", "hand_over", "open_panes", "run_trial"]
 
@@ -19,9 +19,9 @@ def hand_over(arguments: Sequence[str], passed_on: int = 0) -> NoReturn:
 
 async def open_panes(title: str, panes: Sequence[Sequence[str]]) -> str:
     """Open a tmux window with a pihost for each list of arguments, and say where it is."""
-    return unwrap(required(await once(host.open_panes(title, [list(pane) for pane in panes]), host.take_outcome)))
+    return await outcome(host.open_panes(title, [list(pane) for pane in panes]), host.take_outcome)
 
 
 async def run_trial(trial: Trial) -> None:
     """Run it to its end, and raise if that pihost fails."""
-    unwrap(required(await once(host.run_trial(trial), host.take_outcome)))
+    await outcome(host.run_trial(trial), host.take_outcome)

@@ -3,8 +3,7 @@
 from wit_world.imports import models as host
 from wit_world.imports.models import available
 
-from ._errors import unwrap
-from ._tasks import once, required
+from ._tasks import outcome
 
 __all__ = ["available", "complete"]
 
@@ -12,4 +11,4 @@ __all__ = ["available", "complete"]
 async def complete(prompt: str, *, system: str = "", model: str | None = None) -> str:
     """`model` is what `--model` takes. It defaults to the session's model."""
     handle = host.complete(host.CompletionRequest(model, system, prompt))
-    return unwrap(required(await once(handle, host.take_completion)))
+    return await outcome(handle, host.take_completion)

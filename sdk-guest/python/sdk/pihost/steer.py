@@ -26,8 +26,7 @@ from wit_world.imports.steer import (
     set_thinking,
 )
 
-from ._errors import unwrap
-from ._tasks import Decorator, MaybeAwaitable, Stream, Subscription, once, required, serve
+from ._tasks import Decorator, MaybeAwaitable, Stream, Subscription, outcome, serve
 from ._values import dump, dump_optional
 
 __all__ = [
@@ -136,12 +135,12 @@ def standing_by() -> Generator[None]:
 
 async def propose_plugin(path: str) -> bool:
     """Ask the user to load the plugin at `path` for this run, and say whether they did. It needs a terminal."""
-    return unwrap(required(await once(host.propose_plugin(path), host.take_decision)))
+    return await outcome(host.propose_plugin(path), host.take_decision)
 
 
 async def move_to(entry: str) -> None:
     """Move the conversation to that entry, as `/tree` does. For a prompt it goes to just before it."""
-    unwrap(required(await once(host.move_to(entry), host.take_move)))
+    await outcome(host.move_to(entry), host.take_move)
 
 
 def compact(instructions: str | None = None) -> None:

@@ -19,7 +19,7 @@ use crate::raw::bus as host;
 pub use crate::raw::bus::{
     Event, Health, Inbound, Introduction, Letter, Membership, Outcome, Peer, Presence, Receipt, Transport,
 };
-use crate::{Context, Json, Result};
+use crate::{Json, Result};
 
 /// What the user has called this agent.
 pub fn introduce() -> Result<Introduction> {
@@ -64,13 +64,12 @@ pub struct Member(Handle);
 impl Member {
     /// The other peers in `pool`, or in this member's own.
     pub async fn peers(self, pool: Option<&str>) -> Result<Vec<Peer>> {
-        Ok(events::once(host::peers(self.0, pool)?, host::take_peers).await.context("the pool was not listed")??)
+        events::outcome(host::peers(self.0, pool)?, host::take_peers).await
     }
 
     /// Returns once the prompt is accepted. Its reply comes as an [`Event::Outcome`], perhaps sooner.
     pub async fn send(self, target: &str, letter: &Letter) -> Result<Receipt> {
-        let sending = host::send(self.0, target, letter)?;
-        Ok(events::once(sending, host::take_receipt).await.context("the prompt was not sent")??)
+        events::outcome(host::send(self.0, target, letter)?, host::take_receipt).await
     }
 
     /// Call it before acting on an inbound prompt. False means that nobody wants that any more.

@@ -1,9 +1,8 @@
 //! Putting back the files that a turn changed. Needs `checkpoints`.
 
-use crate::events::{self, Handle};
 use crate::raw::checkpoints as host;
 pub use crate::raw::checkpoints::{Direction, Effect, File, Options, Turn};
-use crate::{Context, Result};
+use crate::{Result, events};
 
 /// Has the host record each turn's changes, for as long as the plugin runs.
 pub fn keep(options: &Options) -> Result {
@@ -17,14 +16,10 @@ pub fn turns() -> Result<Vec<Turn>> {
 
 /// What [`restore`] would do.
 pub async fn preview(turn: &str, direction: Direction) -> Result<Vec<File>> {
-    files(host::preview(turn, direction)?).await
+    events::outcome(host::preview(turn, direction)?, host::take_files).await
 }
 
 /// Takes a turn's changes back, or makes them again. It fails while an agent is running.
 pub async fn restore(turn: &str, direction: Direction) -> Result<Vec<File>> {
-    files(host::restore(turn, direction)?).await
-}
-
-async fn files(handle: Handle) -> Result<Vec<File>> {
-    Ok(events::once(handle, host::take_files).await.context("the host gave no list of files")??)
+    events::outcome(host::restore(turn, direction)?, host::take_files).await
 }

@@ -8,8 +8,6 @@ use crate::{Json, Result};
 /// A tool call in an assistant's message.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
-    /// The provider's name for this call.
-    pub id: String,
     /// The tool's name.
     pub tool: String,
     /// As the model wrote them.
@@ -40,7 +38,7 @@ pub struct Message {
 impl From<host::Message> for Message {
     fn from(message: host::Message) -> Self {
         let host::Message { role, text, calls, source, details, images, is_error, timestamp } = message;
-        let call = |call: host::Call| Call { id: call.id, tool: call.tool, arguments: Json(call.arguments) };
+        let call = |call: host::Call| Call { tool: call.tool, arguments: Json(call.arguments) };
         let calls = calls.into_iter().map(call).collect();
         Self { role, text, calls, source, details: details.map(Json), images, is_error, timestamp }
     }

@@ -12,13 +12,13 @@
 //! # }
 //! ```
 
+use crate::Result;
 use crate::events::{self, Handle};
 pub use crate::raw::detached::{Agent, Brief, Question, own_id};
 use crate::raw::{detached as host, runtime};
-use crate::{Context, Result};
 
 async fn outcome(handle: Handle) -> Result<String> {
-    Ok(events::once(handle, host::take_outcome).await.context("the host gave no outcome")??)
+    events::outcome(handle, host::take_outcome).await
 }
 
 impl Brief {

@@ -8,8 +8,8 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
-use crate::raw::runtime;
-use crate::{Result, task};
+use crate::raw::{runtime, types};
+use crate::{Context, Result, task};
 
 pub(crate) type Handle = u32;
 
@@ -69,6 +69,11 @@ pub(crate) fn no_payload(_: Handle) -> Option<()> {
     Some(())
 }
 
+fn subscribe<T: 'static>(handle: Handle, take: Take<T>, on_payload: impl Fn(T) + 'static) -> Subscription {
+    listen(handle, Rc::new(move || take(handle).into_iter().for_each(&on_payload)));
+    Subscription(handle)
+}
+
 /// Runs `handler` as a task for each event.
 pub(crate) fn on_event<T: 'static>(
     handle: Handle,
@@ -76,14 +81,10 @@ pub(crate) fn on_event<T: 'static>(
     handler: impl AsyncFn(T) -> Result + 'static,
 ) -> Subscription {
     let handler = Rc::new(handler);
-    let listener = move || {
-        if let Some(event) = take(handle) {
-            let handler = handler.clone();
-            task::spawn(async move { handler(event).await });
-        }
-    };
-    listen(handle, Rc::new(listener));
-    Subscription(handle)
+    subscribe(handle, take, move |event| {
+        let handler = handler.clone();
+        task::spawn(async move { handler(event).await });
+    })
 }
 
 /// A payload that awaits an answer.
@@ -102,8 +103,7 @@ macro_rules! requests {
 }
 
 requests!(commands::Completion, commands::Invocation, commands::Subcommand, guard::Prompt, guard::ToolCall);
-requests!(steer::FileChange);
-requests!(session::Notice, steer::Draft, tools::Invocation, ui::RenderRequest);
+requests!(session::Notice, steer::Draft, steer::FileChange, tools::Invocation, ui::RenderRequest);
 
 /// Runs `handler` as a task for each request. It either answers or returns an error, which becomes the answer.
 pub(crate) fn on_request<T: Request>(
@@ -112,15 +112,11 @@ pub(crate) fn on_request<T: Request>(
     handler: impl AsyncFn(T) -> Result + 'static,
 ) -> Subscription {
     let handler = Rc::new(handler);
-    let listener = move || {
-        if let Some(request) = take(handle) {
-            let (reply, handler) = (request.reply(), handler.clone());
-            let work = async move { settle(reply, within(reply, handler(request)).await) };
-            abort_on_wake(reply, task::start(Box::pin(work)));
-        }
-    };
-    listen(handle, Rc::new(listener));
-    Subscription(handle)
+    subscribe(handle, take, move |request| {
+        let (reply, handler) = (request.reply(), handler.clone());
+        let work = async move { settle(reply, within(reply, handler(request)).await) };
+        abort_on_wake(reply, task::start(Box::pin(work)));
+    })
 }
 
 fn settle(reply: Handle, result: Result) {
@@ -155,16 +151,14 @@ impl<T: 'static> Operation<T> {
     pub fn new(handle: Handle, take: Take<T>, is_last: fn(&T) -> bool) -> Self {
         let inbox = Rc::new(RefCell::new(Inbox { payloads: VecDeque::new(), waker: None::<Waker>, ended: false }));
         let operation = Self { handle, inbox: inbox.clone() };
-        let listener = move || {
-            let Some(payload) = take(handle) else { return };
+        subscribe(handle, take, move |payload| {
             let mut inbox = inbox.borrow_mut();
             inbox.ended = is_last(&payload);
             inbox.payloads.push_back(payload);
             if let Some(waker) = inbox.waker.take() {
                 waker.wake();
             }
-        };
-        listen(handle, Rc::new(listener));
+        });
         operation
     }
 
@@ -194,4 +188,9 @@ impl<T> Drop for Operation<T> {
 /// Waits for an operation that wakes once.
 pub(crate) async fn once<T: 'static>(handle: Handle, take: Take<T>) -> Option<T> {
     Operation::new(handle, take, |_| true).next().await
+}
+
+/// As [`once`], for an operation that may fail.
+pub(crate) async fn outcome<T: 'static>(handle: Handle, take: Take<Result<T, types::Error>>) -> Result<T> {
+    Ok(once(handle, take).await.context("pihost ended an operation without its result")??)
 }

@@ -5,7 +5,7 @@
 
 use crate::events::{self, Subscription, no_payload};
 use crate::raw::files as host;
-pub use crate::raw::files::{Bundle, Entry, bundles};
+pub use crate::raw::files::{Bundle, Entry, bundles, is_hidden};
 use crate::{Context, ErrorKind, Result};
 
 /// A regular file of at most 16 MiB.

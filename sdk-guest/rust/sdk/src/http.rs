@@ -92,13 +92,13 @@ impl Response {
         Ok(body)
     }
 
-    /// The rest of the body, with anything that is not UTF-8 replaced.
+    /// The rest of the body, without a byte-order mark, and with anything that is not UTF-8 replaced.
     pub async fn text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes().await?).into_owned())
+        Ok(String::from_utf8_lossy(&self.bytes().await?).trim_start_matches('\u{feff}').into())
     }
 
     /// The body, read as JSON.
     pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
-        serde_json::from_slice(&self.bytes().await?).context("cannot read the response as JSON")
+        serde_json::from_str(&self.text().await?).context("cannot read the response as JSON")
     }
 }

@@ -1,13 +1,8 @@
 //! Starting pihost itself, while a subcommand runs. Needs `detached`.
 
-use crate::events::{self, Handle};
 use crate::raw::launcher as host;
 pub use crate::raw::launcher::Trial;
-use crate::{Context, Error, Result};
-
-async fn outcome(handle: Handle) -> Result<String> {
-    Ok(events::once(handle, host::take_outcome).await.context("the host gave no outcome")??)
-}
+use crate::{Error, Result, events};
 
 /// Replaces this process, so it returns only if it fails. The subcommand's last `passed_on` arguments are added.
 pub fn hand_over(arguments: &[String], passed_on: usize) -> Error {
@@ -16,12 +11,12 @@ pub fn hand_over(arguments: &[String], passed_on: usize) -> Error {
 
 /// Opens a tmux window with a pihost for each list of arguments, and says where it is.
 pub async fn open_panes(title: &str, panes: &[Vec<String>]) -> Result<String> {
-    outcome(host::open_panes(title, panes)?).await
+    events::outcome(host::open_panes(title, panes)?, host::take_outcome).await
 }
 
 impl Trial {
     /// Runs it to its end. It is an error if that pihost fails.
     pub async fn run(&self) -> Result {
-        outcome(host::run_trial(self)?).await.map(drop)
+        events::outcome(host::run_trial(self)?, host::take_outcome).await.map(drop)
     }
 }

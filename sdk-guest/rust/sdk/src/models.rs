@@ -1,7 +1,7 @@
 //! Completions on the user's credentials. Needs `models`. What they cost is added to the session's totals.
 
 use crate::raw::models as host;
-use crate::{Context, Result, events};
+use crate::{Result, events};
 
 /// Every model that has a key, as `provider/id`.
 pub fn available() -> Result<Vec<String>> {
@@ -20,5 +20,5 @@ pub async fn complete_with(model: &str, system: &str, prompt: &str) -> Result<St
 
 async fn request(model: Option<String>, system: &str, prompt: &str) -> Result<String> {
     let handle = host::complete(&host::CompletionRequest { model, system: system.into(), prompt: prompt.into() })?;
-    Ok(events::once(handle, host::take_completion).await.context("the model gave no reply")??)
+    events::outcome(handle, host::take_completion).await
 }

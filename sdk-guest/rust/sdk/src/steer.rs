@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::events::{self, Operation, Subscription};
 pub use crate::raw::steer::{Delivery, Hook, Turn as TurnNews};
 use crate::raw::{runtime, steer as host};
-use crate::{Context, Json, Result};
+use crate::{Json, Result};
 
 /// Something that a plugin may rewrite. [`Hook`] says what each field holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -92,15 +92,6 @@ impl Turn {
     pub async fn next(&mut self) -> Option<TurnNews> {
         self.0.next().await
     }
-
-    /// Waits for the text of its final reply. A turn that failed or was aborted is an error.
-    pub async fn answer(mut self) -> Result<String> {
-        loop {
-            if let TurnNews::Ended(answer) = self.next().await.context("the turn has already ended")? {
-                return Ok(answer?);
-            }
-        }
-    }
 }
 
 /// Waits for `work`, in a tool that does nothing else. Turns run meanwhile, beside the agent.
@@ -122,13 +113,13 @@ pub fn add_active_tools(names: impl IntoIterator<Item = impl Into<String>>) -> R
 /// Shows the user the plugin at `path` and what it asks for, and loads it for this run if they agree. Gives whether it
 /// was loaded. With no terminal, it fails.
 pub async fn propose_plugin(path: &str) -> Result<bool> {
-    Ok(events::once(host::propose_plugin(path)?, host::take_decision).await.context("the user gave no decision")??)
+    events::outcome(host::propose_plugin(path)?, host::take_decision).await
 }
 
 /// Moves the conversation to that entry, as `/tree` does, ending any run. For a prompt it goes to just before it, and
 /// the prompt's text is put in the editor.
 pub async fn move_to(entry: &str) -> Result {
-    Ok(events::once(host::move_to(entry)?, host::take_move).await.context("the conversation did not move")??)
+    events::outcome(host::move_to(entry)?, host::take_move).await
 }
 
 macro_rules! forward {

@@ -46,7 +46,7 @@ impl Wake for Task {
 
 /// Runs `work` in the background, beyond the end of the handler that starts it. The user is shown its error.
 pub fn spawn(work: impl Future<Output = Result> + 'static) -> Task {
-    start(Box::pin(async { report(work.await) }))
+    start(Box::pin(async { work.await.unwrap_or_else(|error| ui::error(error.message)) }))
 }
 
 /// Waits for whichever finishes first, and drops the other.
@@ -105,13 +105,6 @@ impl Drop for Turn {
             queue.front()?.take()
         });
         next.into_iter().for_each(Waker::wake);
-    }
-}
-
-/// Shows an error that has no request to go back to.
-pub(crate) fn report(result: Result) {
-    if let Err(error) = result {
-        ui::error(error.message);
     }
 }
 

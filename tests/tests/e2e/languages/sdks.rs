@@ -1,6 +1,6 @@
 //! What the TypeScript and Python SDKs both do. Each test runs on each language's tour.
 
-use pihost_e2e::{Project, Reply, Run, Value, assert_has, call, calls, json, say};
+use pihost_e2e::{Project, Reply, Run, Value, assert_has, call, calls, json, repository, say};
 
 use super::authoring::Tour;
 
@@ -33,6 +33,9 @@ in_both_languages![
     a_tool_calls_the_model,
     a_tool_starts_and_continues_a_child,
     the_manual_is_found_and_a_proposal_needs_a_terminal,
+    peers_servers_notes_and_locks_work,
+    a_turn_waits_once_a_tool_no_longer_stands_by,
+    a_turns_changes_are_taken_back,
     hooks_block_and_rewrite,
     views_overlays_and_completions_work,
     a_subcommand_prints_and_exits,
@@ -166,6 +169,35 @@ fn the_manual_is_found_and_a_proposal_needs_a_terminal(tour: &Tour) {
     let results = tour.plugin.results(&project, batch);
     assert_has!(project.read(format!("{}/wit/children.wit", results[0])), "interface agents");
     assert_has!(results[1], "HostError", "terminal");
+}
+
+fn peers_servers_notes_and_locks_work(tour: &Tour) {
+    let project = Project::new();
+    let arguments = json!([repository().join("tests/servers/scripted.py"), "mcp", project.root.join("tmp/server.log")]);
+    let servers = json!({"mcpServers": {"scripted": {"command": "python3", "args": arguments}}});
+    project.write("~/.pi/agent/mcp.json", servers.to_string());
+    let results = tour.plugin.results(&project, ["ask_twin", "ask_server", "desk"].map(|tool| (tool, text("hi"))));
+    assert_eq!(results[..2], [r#"twin twin ["asker","hi"]"#, r#"echo {"text": "hi"} not-found"#]);
+    assert_has!(results[2], "taken,held,taken memo hi mock/mock-model");
+}
+
+fn a_turn_waits_once_a_tool_no_longer_stands_by(tour: &Tour) {
+    let project = Project::new();
+    project.server.script([call("stand_by", text("Fetch quinces")), say("done"), say("Fetched")]);
+    let run = Run::of(&mut tour.plugin.command(&project, &["-p", "go"])).ok();
+    let requests = project.server.requests();
+    assert_eq!([requests[1].said_by("user"), requests[1].said_by("tool")], [["go"], ["stood by"]]);
+    assert_eq!(requests[2].said_by("user"), ["go", "Fetch quinces"]);
+    assert_has!(run.stderr, "Fetched");
+}
+
+fn a_turns_changes_are_taken_back(tour: &Tour) {
+    let project = Project::new();
+    project.write("a.txt", "old");
+    project.server.script([call("write", json!({"path": "a.txt", "content": "new"})), say("done")]);
+    let run = Run::of(&mut tour.plugin.command(&project, &["-p", "/keep", "Change it", "/revert"])).ok();
+    assert_has!(run.stderr, "Change it: restore a.txt");
+    assert_eq!(project.read("a.txt"), "old");
 }
 
 fn hooks_block_and_rewrite(tour: &Tour) {

@@ -113,3 +113,16 @@ fn a_file_that_became_a_folder_shows_none_of_that_folders_files() {
     project.sh("git checkout -qb undo; git revert --no-edit HEAD");
     assert_has!(run(&project, "/review-diff --base feature --dry-run").ok().stderr, "A src/cart.rs +3 -0");
 }
+
+#[test]
+fn a_secret_that_is_no_longer_in_the_checkout_is_still_withheld() {
+    let project = repository();
+    commit(&project, ".env", "TOKEN=hunter2\n");
+    project.sh("git checkout -qb cleaning; git rm -q .env");
+    commit(&project, "src/cart.rs", "clean();\n");
+    for range in ["--base feature", "--head feature"] {
+        script(&project, []);
+        assert_has!(run(&project, &format!("/review-diff {range}")).failure(), ".env was not reviewed");
+        project.server.requests().iter().for_each(|request| assert_lacks!(request.text, "hunter2"));
+    }
+}

@@ -11,7 +11,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use pihost_agent::{Agent, Audience, CallToJudge, Screen, Setup};
 use pihost_config::{Dirs, Theme};
-use pihost_plugin::{Library, Mode, Options, Plugins, finish_component};
+use pihost_plugin::{Library, Mode, Options, Plugins, Stock, finish_component};
 use pihost_workspace::shell;
 use serde_json::json;
 
@@ -29,7 +29,7 @@ fn median(mut samples: Vec<Duration>) -> Duration {
 async fn load(dirs: &Dirs, files: &[PathBuf]) -> Result<(Arc<Agent>, Duration)> {
     let screen = Screen::new(Audience::Nobody, Theme::usual(false));
     let (agent, _events) = Agent::new(Setup::scripted(dirs.clone(), Arc::default(), screen)?);
-    let (library, started) = (Library::new(&[], "")?, Instant::now());
+    let (library, started) = (Library::new(Stock::default(), dirs)?, Instant::now());
     let packages = files.iter().map(|file| library.open(file)).collect::<Result<Vec<_>>>()?;
     let granted = packages.iter().map(|package| package.name().into()).collect();
     Plugins::start(&agent, Options { granted, ..Options::new(library, Mode::Print) }, packages).1.await?;

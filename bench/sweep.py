@@ -67,7 +67,8 @@ def start(_: Pihost, __: int) -> Job:
 
 
 def first_start(agent: Pihost, _: int) -> Job:
-    return Job(reset=lambda: shutil.rmtree(agent.home / ".cache", ignore_errors=True))
+    cache = agent.root / "cache"
+    return Job(reset=lambda: shutil.rmtree(cache, ignore_errors=True), env={"XDG_CACHE_HOME": str(cache)})
 
 
 def https(agent: Pihost, _: int) -> Job:
@@ -235,9 +236,10 @@ def rival(agent: Pihost, argv: Sequence[str]) -> float:
     return (time.perf_counter() - began) * 1e3
 
 
-def row(prepare: Callable[[Pihost, int], Job], size: int, runs: int) -> str:
+def row(prepare: Callable[[Pihost, int], Job], size: int, runs: int, cache: str) -> str:
     with tempfile.TemporaryDirectory(prefix="sweep-") as root, MockLLM() as mock:
         agent = Pihost(Path(root), mock.base_url)
+        agent.env["XDG_CACHE_HOME"] = cache
         job = prepare(agent, size)
         once(agent, mock, job, job.interfaces[0])
         cells = [
@@ -259,11 +261,12 @@ def main() -> None:
     args = parser.parse_args()
     procs.isolate()
     print(" " * 28 + "".join(f"{interface:>10}" for interface in INTERFACES))
-    for name in args.only:
-        unit, sizes = WORKLOADS[names[name]]
-        for size in sizes:
-            label = f"{name}, {size:,} {unit}" if unit else name
-            print(f"{label:<28}{row(names[name], size, args.runs)}", flush=True)
+    with tempfile.TemporaryDirectory(prefix="sweep-cache-") as cache:
+        for name in args.only:
+            unit, sizes = WORKLOADS[names[name]]
+            for size in sizes:
+                label = f"{name}, {size:,} {unit}" if unit else name
+                print(f"{label:<28}{row(names[name], size, args.runs, cache)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 //! Builds the bundled plugins, and embeds them, the skills, the manual and the SDKs' templates in the binary.
 
+#[path = "../plugin/src/engine/config.rs"]
+mod engine;
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +14,7 @@ use flate2::write::DeflateEncoder;
 use sha2::{Digest, Sha256};
 
 const TARGET: &str = "wasm32-unknown-unknown";
+const ENGINE_SETTINGS: &[u8] = include_bytes!("../plugin/src/engine/config.rs");
 const GENERATED: [&str; 3] = ["target", "node_modules", "__pycache__"];
 
 fn main() -> Result<()> {
@@ -76,10 +80,32 @@ fn sources(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The cargo of the first Rust that has the WebAssembly target: the one that builds the host, or one on PATH.
+fn guest_cargo() -> Result<Command> {
+    let own = (PathBuf::from(env::var("CARGO")?), PathBuf::from(env::var("RUSTC")?));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let others = env::split_paths(&path).map(|folder| (folder.join("cargo"), folder.join("rustc")));
+    let has_target = |(_, rustc): &(PathBuf, PathBuf)| {
+        let said = Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]).output();
+        said.is_ok_and(|said| Path::new(String::from_utf8_lossy(&said.stdout).trim()).is_dir())
+    };
+    let (cargo, rustc) = [own].into_iter().chain(others).find(has_target).with_context(|| {
+        format!("the bundled plugins need the {TARGET} target. Run `rustup target add {TARGET}`, or build with ./dev")
+    })?;
+    let mut cargo = Command::new(cargo);
+    cargo.env("RUSTC", rustc);
+    Ok(cargo)
+}
+
 fn bundle_plugins(root: &Path, out: &Path) -> Result<String> {
     // One folder for every profile of the host, so that they all carry the very same plugins.
-    let guests = out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("guests");
-    let mut cargo = Command::new(env::var("CARGO")?);
+    let guests = out
+        .ancestors()
+        .skip_while(|folder| !folder.ends_with("build"))
+        .nth(2)
+        .context("OUT_DIR is not inside a target folder")?
+        .join("guests");
+    let mut cargo = guest_cargo()?;
     cargo
         .current_dir(root.join("plugins"))
         .args(["build", "--release", "--locked", "--target", TARGET, "--target-dir"])
@@ -87,36 +113,55 @@ fn bundle_plugins(root: &Path, out: &Path) -> Result<String> {
     for inherited in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET"] {
         cargo.env_remove(inherited);
     }
-    ensure!(
-        cargo.status()?.success(),
-        "the bundled plugins did not build. They need the {TARGET} target, which ./dev sets up"
-    );
+    ensure!(cargo.status()?.success(), "the bundled plugins did not build");
 
+    // Naming the target keeps the code to what all its processors have. Cranelift lacks other machines' back ends.
+    let compiler = wasmtime::Engine::new(engine::config().target(&env::var("TARGET")?)?).ok();
     let mut table = String::new();
     for manifest in sources(&root.join("plugins"))?.iter().filter(|file| file.ends_with("plugin.yaml")) {
         let name = manifest.parent().and_then(Path::file_name).context("a manifest has no folder")?.to_string_lossy();
         let module = guests.join(format!("{TARGET}/release/{}.wasm", name.replace('-', "_")));
         let module = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
-        let (file, digest) = deflated_component(&module, out)?;
-        writeln!(
-            table,
-            "Bundled {{ wasm: include_bytes!({file:?}), digest: {digest:?}, manifest: include_str!({manifest:?}) }},"
-        )?;
+        let component = made_once(out, &module, "wasm", || {
+            wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()
+        })?;
+        let wasm = made_once(out, &component.bytes, "deflated", || deflate(&component.bytes))?.path;
+        let manifest: serde_json::Value = yaml_serde::from_str(&fs::read_to_string(manifest)?)?;
+        let loads_unasked = manifest["default"] == true || !manifest["default-if"].is_null();
+        let native = match compiler.as_ref().filter(|_| loads_unasked) {
+            Some(engine) => {
+                let compile = || deflate(&engine.precompile_component(&component.bytes)?);
+                let native = made_once(out, &component.bytes, &digest(ENGINE_SETTINGS)[..12], compile)?.path;
+                format!("Some(include_bytes!({native:?}))")
+            }
+            None => "None".into(),
+        };
+        let (wasm, manifest) = (format!("include_bytes!({wasm:?})"), manifest.to_string());
+        let digest = digest(&component.bytes);
+        writeln!(table, "Bundled {{ wasm: {wasm}, native: {native}, digest: {digest:?}, manifest: {manifest:?} }},")?;
     }
     Ok(format!("&[{table}]"))
 }
 
-/// The file that holds it, and the component's digest. A module that has not changed costs only its hash.
-fn deflated_component(module: &[u8], out: &Path) -> Result<(PathBuf, String)> {
-    let (file, note) = (out.join(digest(module)), out.join(digest(module) + ".digest"));
-    if !note.exists() {
-        let component = wit_component::ComponentEncoder::default().validate(true).module(module)?.encode()?;
-        let mut deflating = DeflateEncoder::new(fs::File::create(&file)?, Compression::default());
-        std::io::Write::write_all(&mut deflating, &component)?;
-        deflating.finish()?;
-        fs::write(&note, digest(&component))?;
+struct Made {
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+/// What `make` gives for `source`. It is kept, so that a source which has not changed costs only its hash.
+fn made_once(out: &Path, source: &[u8], kind: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Made> {
+    let (path, draft) = (out.join(format!("{}.{kind}", digest(source))), out.join("draft"));
+    if !path.exists() {
+        fs::write(&draft, make()?)?;
+        fs::rename(draft, &path)?;
     }
-    Ok((file, fs::read_to_string(note)?))
+    Ok(Made { bytes: fs::read(&path)?, path })
+}
+
+fn deflate(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut deflating = DeflateEncoder::new(Vec::new(), Compression::best());
+    std::io::Write::write_all(&mut deflating, bytes)?;
+    Ok(deflating.finish()?)
 }
 
 fn digest(bytes: &[u8]) -> String {

@@ -43,9 +43,14 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+fn target_folder() -> PathBuf {
+    let own = std::env::current_exe().unwrap();
+    own.ancestors().skip_while(|folder| !folder.ends_with("build")).nth(2).unwrap().into()
+}
+
 /// A folder that lasts from one run of the tests to the next, for what is slow to make.
 pub fn lasting(name: &str) -> PathBuf {
-    let folder = std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("e2e").join(name);
+    let folder = target_folder().join("e2e").join(name);
     std::fs::create_dir_all(&folder).unwrap();
     folder
 }
@@ -56,7 +61,7 @@ pub fn binary() -> &'static Path {
             // Asking for the binary alone would unify features differently, and build Wasmtime a second time.
             let everything = ["build", "--quiet", "--workspace", "--bins", "--tests", "--examples"];
             assert!(Command::new(env!("CARGO")).args(everything).current_dir(repository()).status().unwrap().success());
-            std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("debug/pihost")
+            target_folder().join("debug/pihost")
         })
     });
     &BINARY

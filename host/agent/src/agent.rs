@@ -1,128 +1,27 @@
 //! The agent's state, and the ways to read and change it.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use pihost_config::{Dirs, Reveal, Settings, Theme, load_registry};
-use pihost_model::http::Http;
-use pihost_model::{Client, Message, Model, Provider, Registry, RequestBuffer, Script, SharedRegistry, ThinkingLevel};
-use pihost_session::{Header, Record, Session, Shelf};
-use pihost_workspace::{Confinement, Effects, Spawner, shell};
+use pihost_model::{Message, Model, Provider, RequestBuffer, SharedRegistry, ThinkingLevel};
+use pihost_session::{Record, Session, Shelf};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::child::Child;
-use crate::configuration::{Applied, Configuration, Overrides};
+use crate::configuration::Applied;
 use crate::event::{Event, Level};
 use crate::family::Family;
 use crate::hooks::{Hook, Hooks, NoHooks};
 use crate::input::Queues;
-use crate::offers::{Offers, ToolSelection};
-use crate::screen::{Audience, Screen};
+use crate::offers::Offers;
+use crate::screen::Screen;
+use crate::setup::Setup;
 use crate::tool::ToolEntry;
 use crate::tools;
 use crate::turn::PrivateTurn;
-
-/// The machine, as tools and plugins meet it.
-#[derive(Clone)]
-pub struct Workspace {
-    /// For a child agent, `places.cwd` may be a folder within the project.
-    pub dirs: Dirs,
-    pub trusted: bool,
-    pub spawner: Arc<Spawner>,
-    pub confinement: Arc<Confinement>,
-    pub(crate) is_read_only: bool,
-    /// Held from reading a file to writing it back, so that two agents' changes cannot cross.
-    pub(crate) file_changes: Arc<Mutex<()>>,
-}
-
-/// What commands get as `PIHOST`.
-pub fn own_path() -> String {
-    std::env::current_exe().map_or("pihost".into(), |path| path.to_string_lossy().into())
-}
-
-impl Workspace {
-    /// What `script` would do, given the variables that commands get.
-    pub(crate) fn analyze(&self, script: &str) -> Effects {
-        shell::analyze(script, &self.dirs.places, &|name| {
-            if name == "PIHOST" { Some(own_path()) } else { self.spawner.variable(name) }
-        })
-    }
-
-    /// Commands do not inherit the `withheld` variables.
-    pub fn new(dirs: Dirs, trusted: bool, withheld: BTreeSet<String>) -> Self {
-        Self {
-            confinement: Confinement::new(dirs.places.clone(), dirs.controls()).into(),
-            spawner: Spawner::new(withheld).into(),
-            dirs,
-            trusted,
-            is_read_only: false,
-            file_changes: Arc::default(),
-        }
-    }
-
-    /// See [`Confinement::sandboxed`].
-    pub fn sandboxed(self) -> Self {
-        Self {
-            confinement: Confinement::new(self.dirs.places.clone(), self.dirs.controls()).sandboxed().into(),
-            ..self
-        }
-    }
-}
-
-pub struct Setup {
-    pub workspace: Workspace,
-    pub configuration: Configuration,
-    pub screen: Screen,
-    pub registry: SharedRegistry,
-    pub provider: Arc<dyn Provider>,
-    pub model: Arc<Model>,
-    pub thinking: ThinkingLevel,
-    pub session: Session,
-    /// Where later sessions are saved. `None` keeps them in memory.
-    pub shelf: Option<Shelf>,
-    pub tools: ToolSelection,
-}
-
-impl Setup {
-    /// A set-up whose model is `script`, with nothing read from the user's files and nothing saved.
-    pub fn scripted(dirs: Dirs, script: Arc<Script>, screen: Screen) -> Result<Self> {
-        let registry = Registry::new(Default::default(), Default::default())?;
-        Ok(Self {
-            session: Session::create(Header::new(&dirs.places.cwd, None), None),
-            workspace: Workspace::new(dirs, false, registry.secret_variables()),
-            configuration: Configuration::default(),
-            screen,
-            registry: SharedRegistry::new(registry),
-            provider: script,
-            model: Script::model().into(),
-            thinking: ThinkingLevel::Off,
-            shelf: None,
-            tools: ToolSelection::default(),
-        })
-    }
-
-    /// A set-up for another program: the user's own configuration and keys, the current folder, and nothing saved.
-    /// `model` is what `--model` takes.
-    pub fn embedded(model: &str) -> Result<Self> {
-        let dirs = Dirs::discover(None)?;
-        let (registry, settings) = (load_registry(&dirs)?, Settings::load(&dirs, false)?);
-        let (model, thinking) = registry.find(None, model)?;
-        let (withheld, registry) = (registry.secret_variables(), SharedRegistry::new(registry));
-        let (http, idle_timeout) = (Http::new(settings.http_proxy.clone()).into(), settings.http_idle_timeout());
-        Ok(Self {
-            model,
-            thinking: thinking.unwrap_or(settings.default_thinking_level),
-            provider: Arc::new(Client { registry: registry.clone(), http, idle_timeout }),
-            registry,
-            configuration: Configuration::load(&dirs, false, settings, Overrides::default())?,
-            workspace: Workspace::new(dirs.clone(), false, withheld),
-            ..Self::scripted(dirs, Arc::default(), Screen::new(Audience::Nobody, Theme::usual(false)))?
-        })
-    }
-}
+use crate::workspace::Workspace;
 
 pub struct Agent {
     pub workspace: Workspace,
@@ -144,7 +43,6 @@ pub struct Shared {
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) applied: Mutex<Applied>,
     pub(crate) user_commands_running: tokio::sync::RwLock<()>,
-    pub(crate) reveals: Mutex<Vec<Reveal>>,
     /// One question from a guard is up at a time, so that its clock runs only while it can be seen.
     pub(crate) approvals: tokio::sync::Mutex<()>,
     /// One for each tool that is only waiting. See [`Agent::stand_by`].
@@ -203,7 +101,6 @@ impl Agent {
             provider,
             applied: Mutex::default(),
             user_commands_running: tokio::sync::RwLock::default(),
-            reveals: Mutex::default(),
             approvals: tokio::sync::Mutex::default(),
             side_slots: watch::Sender::default(),
             is_closing: CancellationToken::new(),

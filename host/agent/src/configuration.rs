@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use anyhow::Result;
-use pihost_config::{Dirs, Resources, Search, Settings, context_files, load_registry, read_text};
+use pihost_config::{Dirs, Resources, Search, Settings, arrival_notice, context_files, load_registry, read_text};
 use pihost_workspace::Places;
 use serde_json::Value;
 
@@ -86,7 +86,6 @@ impl Agent {
                 resources.templates.into_iter().rev().map(|template| offers.templates.add_first(template) as _),
             );
         }
-        self.reveals.lock().clone_from(&settings.pihost.reveal);
         self.screen.read().theme_files = resources.theme_files;
         *self.applied.lock() =
             Applied { settings: settings.into(), prompt: prompt.into(), overrides, _tickets: tickets };
@@ -96,12 +95,23 @@ impl Agent {
     /// Reads everything again. If any file is broken, what was in force stays.
     pub fn reload(&self) -> Result<()> {
         let Some(overrides) = self.applied.lock().overrides.clone() else { return Ok(()) };
-        let (dirs, trusted) = (&self.workspace.dirs, self.workspace.trusted);
+        let (dirs, trusted) = (&self.workspace.dirs, self.trust_or_warn());
         let configuration = Configuration::load(dirs, trusted, Settings::load(dirs, trusted)?, overrides)?;
         self.reload_models()?;
         self.apply(configuration);
         self.emit(Event::SettingsChanged);
         Ok(())
+    }
+
+    /// Whether the project is still trusted. If it has ceased to be, the user is told why.
+    fn trust_or_warn(&self) -> bool {
+        let workspace = &self.workspace;
+        let notice = arrival_notice(&workspace.new_arrivals(), &workspace.dirs.places);
+        if let Some(notice) = notice.filter(|_| workspace.began_trusted) {
+            let remedy = "The project's own configuration is ignored until you run /trust and /reload.";
+            self.notify(Level::Warning, format!("{notice} {remedy}"));
+        }
+        workspace.is_trusted()
     }
 
     /// Reads `models.json` and `auth.json` again.
@@ -117,7 +127,11 @@ impl Agent {
     /// Saves one of the user's settings, by its dotted key, and puts it in force.
     pub fn save_setting(&self, key: &str, value: Value) -> Result<()> {
         Settings::save(&self.workspace.dirs, key, value)?;
-        let settings = Settings::load(&self.workspace.dirs, self.workspace.trusted)?;
+        self.reload_settings()
+    }
+
+    pub(crate) fn reload_settings(&self) -> Result<()> {
+        let settings = Settings::load(&self.workspace.dirs, self.trust_or_warn())?;
         self.applied.lock().settings = settings.into();
         self.emit(Event::SettingsChanged);
         Ok(())

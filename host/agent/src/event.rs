@@ -7,6 +7,7 @@ use pihost_model::{BashExecution, Delta, Message, ThinkingLevel, Usage};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::sessions::SessionChange;
 use crate::tool::ToolOutput;
 use crate::view::View;
 
@@ -136,10 +137,10 @@ pub enum Event {
     ThemeChanged,
     #[serde(skip)]
     SettingsChanged,
-    /// Another session or another branch has taken this one's place. `wit/runtime.wit` lists the reasons.
+    /// Another session or another branch has taken this one's place.
     #[serde(skip)]
     SessionReplaced {
-        reason: &'static str,
+        reason: SessionChange,
     },
     /// A child's spending has been added to the session.
     #[serde(skip)]

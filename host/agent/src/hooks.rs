@@ -71,6 +71,11 @@ pub trait Hooks: Send + Sync {
         Vec::new()
     }
 
+    /// The plugin that has this slash command, if it comes with pihost and is not loaded.
+    fn absent_owner(&self, _command: &str) -> Option<String> {
+        None
+    }
+
     fn has_guards(&self) -> bool {
         false
     }

@@ -110,6 +110,11 @@ impl Agent {
         }
         let text = rewritten.as_deref().unwrap_or(text);
         let expanded = slash_command(text).and_then(|(name, arguments)| self.offers().expand(name, arguments));
+        if let Some((name, _)) = slash_command(text).filter(|_| expanded.is_none())
+            && let Some(plugin) = self.hooks().absent_owner(name)
+        {
+            bail!("/{name} belongs to a plugin that is not loaded. Start pihost with `--plugin {plugin}`");
+        }
         self.judged(expanded.as_deref().unwrap_or(text), images).await.map(Some)
     }
 
@@ -117,10 +122,13 @@ impl Agent {
         if text.trim().is_empty() && images.is_empty() {
             bail!("the prompt is empty");
         }
-        if let Some(refusal) = self.hooks().judge_prompt(text).await {
-            bail!("{} refused the prompt: {}", refusal.guard, refusal.reason);
-        }
+        self.judge_prompt(text).await?;
         Ok(Message::user([Block::text(text)].into_iter().chain(images).collect()))
+    }
+
+    pub(crate) async fn judge_prompt(&self, text: &str) -> Result<()> {
+        let refusal = self.hooks().judge_prompt(text).await;
+        refusal.map_or(Ok(()), |refusal| bail!("{} refused the prompt: {}", refusal.guard, refusal.reason))
     }
 
     /// Queues a prompt exactly as it is, if the guards allow it.

@@ -23,6 +23,7 @@ mod reveal;
 mod run;
 pub mod screen;
 mod sessions;
+mod setup;
 mod summary;
 pub mod text;
 mod tool;
@@ -30,8 +31,9 @@ mod tools;
 mod turn;
 mod validate;
 pub mod view;
+mod workspace;
 
-pub use agent::{Agent, Hold, Setup, Workspace, own_path};
+pub use agent::{Agent, Hold};
 pub use child::{Brief, Report, Running, Standing};
 pub use configuration::{Configuration, Overrides};
 pub use event::{Event, Level, Outcome, Rendering};
@@ -45,6 +47,8 @@ pub use offers::{
 };
 pub use recording::Turn;
 pub use screen::{Audience, Screen};
-pub use sessions::{Kept, Statistics};
+pub use sessions::{Kept, SessionChange, Statistics};
+pub use setup::Setup;
 pub use tool::{CallContext, Concurrency, Tool, ToolEntry, ToolOutput};
 pub use tools::{describe_call, is_built_in_tool, load_image};
+pub use workspace::{Workspace, own_path};

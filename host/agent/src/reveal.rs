@@ -9,9 +9,10 @@ use pihost_config::{Reveal, Settings};
 use pihost_workspace::{Launch, Process, Writer, real_path};
 use serde_json::json;
 
-use crate::agent::{Agent, Workspace};
+use crate::agent::Agent;
 use crate::event::Level;
 use crate::screen::{Dialog, Form};
+use crate::workspace::Workspace;
 
 /// In `reveal`, this asks to run with no confinement at all.
 const EVERYTHING: &str = "*";
@@ -30,6 +31,8 @@ pub(crate) enum Clearance {
 pub(crate) struct Started {
     pub process: Process,
     pub hidden: Vec<PathBuf>,
+    /// Those of them that git is told to pass over.
+    pub unstaged: Vec<PathBuf>,
 }
 
 impl Agent {
@@ -40,8 +43,15 @@ impl Agent {
         let applies = |rule: &&Reveal| {
             rule.command == command.trim() && rule.project.as_deref().is_none_or(|project| real(project) == places.cwd)
         };
-        let mut revealed: Vec<PathBuf> =
-            self.reveals.lock().iter().filter(applies).flat_map(|rule| &rule.paths).map(|path| real(path)).collect();
+        let mut revealed: Vec<PathBuf> = self
+            .settings()
+            .pihost
+            .reveal
+            .iter()
+            .filter(applies)
+            .flat_map(|rule| &rule.paths)
+            .map(|path| real(path))
+            .collect();
         let wants_everything = asked.contains(&EVERYTHING);
         let new: Vec<_> = asked.iter().map(|path| real(path)).filter(|path| !revealed.contains(path)).collect();
         if new.is_empty() || !workspace.confinement.applies() {
@@ -93,8 +103,7 @@ impl Agent {
 
     fn remember(&self, rule: Reveal) -> Result<()> {
         Settings::add_to_list(&self.workspace.dirs, "reveal", json!(rule))?;
-        self.reveals.lock().push(rule);
-        Ok(())
+        self.reload_settings()
     }
 
     /// Starts a shell on `script`.
@@ -105,7 +114,8 @@ impl Agent {
         clearance: Clearance,
     ) -> io::Result<Started> {
         let Clearance::Reveals(revealed) = clearance else {
-            return Ok(Started { process: self.workspace.spawner.spawn(&launch).await?, hidden: Vec::new() });
+            let process = self.workspace.spawner.spawn(&launch).await?;
+            return Ok(Started { process, hidden: Vec::new(), unstaged: Vec::new() });
         };
         let script = script.to_owned();
         let commands = move |workspace: &Workspace| {
@@ -163,7 +173,8 @@ impl Agent {
                 format!("Commands are not confined: {why} The guards still check each command."),
             );
         }
-        Ok(Started { process, hidden: launch.cell.map(|cell| cell.hidden).unwrap_or_default() })
+        let (hidden, unstaged) = launch.cell.map(|cell| (cell.hidden, cell.unstaged)).unwrap_or_default();
+        Ok(Started { process, hidden, unstaged })
     }
 }
 

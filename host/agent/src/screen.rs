@@ -7,12 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use parking_lot::{Mutex, MutexGuard};
 use pihost_config::Theme;
 use tokio::sync::{Notify, oneshot};
 
 use crate::view::View;
+
+const MAX_ADDED_THEMES: usize = 256;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Form {
@@ -103,7 +105,7 @@ pub struct ScreenState {
     pub overlays: Vec<Weak<Overlay>>,
     pub theme: Arc<Theme>,
     pub theme_files: Vec<PathBuf>,
-    pub added_themes: Vec<Arc<Theme>>,
+    added_themes: Vec<Arc<Theme>>,
     /// Columns and rows, as the front end last saw them.
     pub size: (u16, u16),
     /// These three are taken by the front end when it acts on them.
@@ -225,6 +227,14 @@ impl ScreenState {
             .iter()
             .filter_map(|path| Theme::load(path).ok().map(Arc::new))
             .chain(self.added_themes.iter().cloned())
+    }
+
+    /// It takes the place of an added theme of the same name.
+    pub fn add_theme(&mut self, theme: Theme) -> Result<()> {
+        self.added_themes.retain(|other| other.name != theme.name);
+        ensure!(self.added_themes.len() < MAX_ADDED_THEMES, "plugins may add at most {MAX_ADDED_THEMES} themes");
+        self.added_themes.push(theme.into());
+        Ok(())
     }
 
     pub fn theme_names(&self) -> Vec<String> {

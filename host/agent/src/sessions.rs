@@ -20,6 +20,27 @@ pub struct Kept {
     reason: String,
 }
 
+/// Why another session, or another branch, takes this one's place.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SessionChange {
+    New,
+    Resume,
+    Fork,
+    Tree,
+}
+
+impl SessionChange {
+    /// As plugins are told it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Resume => "resume",
+            Self::Fork => "fork",
+            Self::Tree => "tree",
+        }
+    }
+}
+
 /// Counts for a whole file, with every branch.
 #[derive(Default)]
 pub struct Statistics {
@@ -76,9 +97,9 @@ impl Agent {
     }
 
     /// Asks the guards, ends the run, and takes the conversation.
-    async fn claim_for_change(self: &Arc<Self>, reason: &str) -> Result<Claim> {
+    async fn claim_for_change(self: &Arc<Self>, reason: SessionChange) -> Result<Claim> {
         self.hooks().ready().await;
-        if let Some(refusal) = self.hooks().judge_session_change(reason).await {
+        if let Some(refusal) = self.hooks().judge_session_change(reason.name()).await {
             bail!(Kept { guard: refusal.guard, reason: refusal.reason });
         }
         self.abort();
@@ -86,7 +107,7 @@ impl Agent {
         claim.parked = true;
         // Their last costs belong to the session that started them.
         self.family.settled().await;
-        if reason != "tree" {
+        if reason != SessionChange::Tree {
             self.end_user_commands().await;
         }
         Ok(claim)
@@ -95,12 +116,12 @@ impl Agent {
     /// The present session stays if the new one cannot be had.
     async fn replace_session(
         self: &Arc<Self>,
-        reason: &'static str,
+        reason: SessionChange,
         obtain: impl FnOnce() -> Result<Opened>,
     ) -> Result<()> {
         let _claim = self.claim_for_change(reason).await?;
         let (session, warnings) = obtain()?;
-        self.hooks().session_ending(reason).await;
+        self.hooks().session_ending(reason.name()).await;
         if self.queued_count() > 0 {
             let unsent: Vec<_> = self.clear_queues().concat().iter().map(|prompt| text_of(prompt.content())).collect();
             if !unsent.is_empty() {
@@ -113,7 +134,7 @@ impl Agent {
         self.record_quiet();
         *self.session() = session;
         // A fork carries its children's conversations on.
-        if reason != "fork" {
+        if reason != SessionChange::Fork {
             self.family.start_afresh();
         }
         self.arrive(reason);
@@ -122,7 +143,7 @@ impl Agent {
     }
 
     /// Takes up the model and thinking level that the branch last used.
-    fn arrive(&self, reason: &'static str) {
+    fn arrive(&self, reason: SessionChange) {
         let (model, thinking) = {
             let session = self.session();
             (session.model().map(|(provider, id)| format!("{provider}/{id}")), session.thinking())
@@ -153,7 +174,7 @@ impl Agent {
     }
 
     pub async fn new_session(self: &Arc<Self>, parent_session: Option<PathBuf>) -> Result<()> {
-        self.replace_session("new", || {
+        self.replace_session(SessionChange::New, || {
             self.shelve(Session::create(Header { parent_session, ..self.fresh_header() }, None))
         })
         .await
@@ -171,7 +192,7 @@ impl Agent {
         }
         if Header::of_file(path).map(|header| header.other_folder(cwd)).transpose()?.flatten().is_some() {
             drop(Session::open(path, cwd)?);
-            let _claim = self.claim_for_change("resume").await?;
+            let _claim = self.claim_for_change(SessionChange::Resume).await?;
             self.emit(Event::Reopen(path.into()));
             return Ok(());
         }
@@ -180,7 +201,7 @@ impl Agent {
             true => Session::open(path, cwd)?,
             false => (Session::create(self.fresh_header(), Some(path.into())), Vec::new()),
         };
-        self.replace_session("resume", || Ok(opened)).await
+        self.replace_session(SessionChange::Resume, || Ok(opened)).await
     }
 
     /// Copies a session file to the shelf, and opens the copy. It keeps its id, and its folder if that is here.
@@ -210,7 +231,7 @@ impl Agent {
             let prompt = prompt.filter(|message| matches!(**message, Message::User(_)));
             prompt.context("Invalid entry ID for forking: it is not a prompt")?
         };
-        self.replace_session("fork", || {
+        self.replace_session(SessionChange::Fork, || {
             // Another change may have come first.
             let session = self.session();
             self.shelve(session.copy_path(session.entries()[session.position(id)?].parent, self.fresh_header())?)
@@ -221,7 +242,7 @@ impl Agent {
 
     pub async fn clone_session(self: &Arc<Self>) -> Result<()> {
         ensure!(self.session().messages().next().is_some(), "this session has no messages to clone yet");
-        self.replace_session("fork", || {
+        self.replace_session(SessionChange::Fork, || {
             let session = self.session();
             self.shelve(session.copy_path(session.leaf(), self.fresh_header())?)
         })
@@ -232,7 +253,7 @@ impl Agent {
     ///
     /// With `summary`, what is left behind is summarised at the destination. It may hold instructions.
     pub async fn navigate(self: &Arc<Self>, id: &str, summary: Option<&str>) -> Result<Option<Arc<Message>>> {
-        let mut claim = self.claim_for_change("tree").await?;
+        let mut claim = self.claim_for_change(SessionChange::Tree).await?;
         let (leaf, prompt, from_id, left) = {
             let session = self.session();
             let (position, entries) = (session.position(id)?, session.entries());
@@ -249,7 +270,7 @@ impl Agent {
             let writing = self.summarise(&left, summary.filter(|focus| !focus.is_empty()), "branchSummary");
             summarised = Some(claim.cancel.run_until_cancelled(writing).await.context("the summary was aborted")??);
         }
-        self.hooks().session_ending("tree").await;
+        self.hooks().session_ending(SessionChange::Tree.name()).await;
         self.session().move_to(leaf)?;
         let saved = summarised.into_iter().try_for_each(|done| {
             let (model, mut session) = (self.model(), self.session());
@@ -260,7 +281,7 @@ impl Agent {
             session
                 .append_with(Record::Message(Message::BranchSummary(summary).into()), &json!({"details": done.details}))
         });
-        self.arrive("tree");
+        self.arrive(SessionChange::Tree);
         // What was typed during the summary goes to the new branch.
         claim.parked = saved.is_err();
         saved.map(|()| prompt)

@@ -76,8 +76,12 @@ impl Agent {
             prompt_tokens,
             long_cache: false,
         };
-        let (announce, mut attempt) =
-            (|event| announced_as.into_iter().zip([event]).for_each(|(_, event)| self.emit(event)), 0);
+        let announce = |event| {
+            if announced_as.is_some() {
+                self.emit(event);
+            }
+        };
+        let mut attempt = 0;
         let outcome = loop {
             let mut ignore = |_, _: &Usage| {};
             let mut reply = Reply::new(model, &mut ignore);

@@ -23,8 +23,9 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::agent::{Agent, Workspace};
+use crate::agent::Agent;
 use crate::tool::{CallContext, Concurrency, Tool, ToolEntry, ToolOutput};
+use crate::workspace::Workspace;
 
 /// The most that any built-in tool gives the model at once.
 const MAX_LINES: usize = 2000;

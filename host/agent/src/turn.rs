@@ -72,9 +72,7 @@ impl Agent {
         began: impl FnOnce(bool),
     ) -> Result<String, String> {
         self.hooks().ready().await;
-        if let Some(refusal) = self.hooks().judge_prompt(&text_of(message.content())).await {
-            return Err(format!("{} refused the prompt: {}", refusal.guard, refusal.reason));
-        }
+        self.judge_prompt(&text_of(message.content())).await.map_err(|error| error.to_string())?;
         let mut slots = self.side_slots.subscribe();
         loop {
             let free = slots.borrow_and_update().iter().find_map(|slot| slot.clone().try_acquire_owned().ok());

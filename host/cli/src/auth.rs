@@ -1,19 +1,15 @@
 //! `pihost auth`.
 
-use std::io::{self, Write};
-
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, Subcommand};
-use pihost_agent::text::without_controls;
 use pihost_config::{Dirs, load_registry, remove_key};
 use pihost_model::Registry;
 use pihost_tui::Terminal;
 use serde_json::json;
 
 use crate::args::Args;
-use crate::launch::has_terminal;
 use crate::onboarding;
-use crate::print::to_stderr;
+use crate::stdio::{complain, has_terminal, say};
 
 /// Save, check and remove API keys
 #[derive(Parser)]
@@ -81,10 +77,6 @@ impl Whose {
     }
 }
 
-fn say(text: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", without_controls(text))
-}
-
 pub async fn run(auth: Auth, before: &Args) -> Result<u8> {
     let dirs = Dirs::discover(auth.agent_dir.as_deref().or(before.agent_dir.as_deref()))?;
     match auth.action {
@@ -95,17 +87,17 @@ pub async fn run(auth: Auth, before: &Args) -> Result<u8> {
                 "logging in needs a terminal. Without one, set the provider's variable, or pass --api-key"
             );
             let saved = onboarding::take_key(&mut Terminal::default(), &dirs, provider.as_deref()).await?;
-            say(&format!("Saved the key for {}.", saved.context("no key was saved")?))?;
+            say(format!("Saved the key for {}.", saved.context("no key was saved")?))?;
         }
         Action::Logout { provider } if remove_key(&dirs, &provider)? => {
-            say(&format!("Removed the entry for {provider}."))?
+            say(format!("Removed the entry for {provider}."))?
         }
-        Action::Logout { provider } => say(&format!("Nothing is stored for {provider}."))?,
+        Action::Logout { provider } => say(format!("Nothing is stored for {provider}."))?,
         Action::Check { whose, json, credentials, .. } => return check(&dirs, &whose, json, credentials).await,
         Action::PrintApiKey(whose) => {
             let registry = load_registry(&dirs)?;
             let provider = whose.provider(&registry)?;
-            say(&registry.key(&provider).await?.with_context(|| format!("{provider} has no key, and needs none"))?.0)?;
+            say(registry.key(&provider).await?.with_context(|| format!("{provider} has no key, and needs none"))?.0)?;
         }
         Action::PrintBearerToken { .. } => {
             bail!("pihost cannot use subscription sign-ins. `print-api-key` prints a key.")
@@ -128,14 +120,14 @@ async fn check(dirs: &Dirs, whose: &Whose, as_json: bool, with_key: bool) -> Res
             (0, key.map(|(key, _)| key).filter(|_| with_key))
         }
         Err((code, reason, error)) => {
-            to_stderr(&without_controls(&format!("pihost: {error:#}")));
+            complain(error);
             (report["status"], report["reason"]) =
                 (if code == 1 { "not_ready" } else { "invalid" }.into(), reason.into());
             (code, None)
         }
     };
     key.iter().for_each(|key| report["credentials"] = key.as_str().into());
-    say(&if as_json {
+    say(if as_json {
         report.to_string()
     } else {
         key.unwrap_or_else(|| report["status"].as_str().unwrap_or_default().into())

@@ -8,17 +8,18 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use pihost_agent::{Agent, Event};
+use pihost_agent::{Agent, Audience, Event};
 use pihost_config::{Dirs, Settings};
 use pihost_model::{Script, ScriptedTurn};
-use pihost_plugin::{Library, Mode, Options};
+use pihost_plugin::{Asked, Mode, Options};
 use pihost_tui::{Prompt, Start, Terminal};
 use pihost_workspace::{real_path, write_in_place};
 use serde::Deserialize;
 
-use crate::launch::{has_terminal, scripted_setup};
 use crate::print::Style;
+use crate::stdio::has_terminal;
 use crate::supervise::{FrontEnd, Launched};
+use crate::{embedded, setup};
 
 const WORD_PACE: Duration = Duration::from_millis(35);
 
@@ -36,20 +37,22 @@ struct Tour {
     afterword: String,
 }
 
-pub async fn run(library: Library) -> Result<u8> {
-    run_on(has_terminal().then(Terminal::default), library).await
+pub async fn run() -> Result<u8> {
+    run_on(has_terminal().then(Terminal::default)).await
 }
 
 /// With no terminal, the tour is printed.
-pub async fn run_on(terminal: Option<Terminal>, library: Library) -> Result<u8> {
+pub async fn run_on(terminal: Option<Terminal>) -> Result<u8> {
     let tour: Tour = yaml_serde::from_str(include_str!("demo.yaml"))?;
     let scratch = tempfile::Builder::new().prefix("pihost-demo-").tempdir()?;
     let dirs = scratch_dirs(scratch.path(), &tour.files)?;
     let script = Arc::new(Script::new(if terminal.is_some() { WORD_PACE } else { Duration::ZERO }, &tour.afterword));
     tour.replies.into_iter().for_each(|reply| script.push(reply));
 
-    let packages = library.choose(&[], true, &Settings::default(), &dirs.places)?;
-    let (agent, events) = Agent::new(scripted_setup(dirs, script, terminal.is_some())?);
+    let library = embedded::library(&dirs)?;
+    let packages = library.choose(Asked::default(), &Settings::default(), &dirs.places)?;
+    let audience = if terminal.is_some() { Audience::Terminal } else { Audience::Nobody };
+    let (agent, events) = Agent::new(setup::scripted(dirs, script, audience)?);
     agent.emit(Event::Report { text: tour.welcome });
     let prompts = vec![Prompt { text: tour.prompt, images: Vec::new() }];
     let (mode, front_end) = match terminal {

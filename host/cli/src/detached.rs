@@ -71,7 +71,7 @@ pub async fn serve(
 ) -> Result<u8> {
     check_footing(agent, snapshot)?;
     if agent.workspace.confinement.limits.any() {
-        agent.workspace.spawner.check_confinement(false).context("its write limit cannot be enforced")?;
+        agent.workspace.spawner.check_confinement().context("its write limit cannot be enforced")?;
     }
     rustix::io::write(rustix::stdio::stdin(), b"\n").context("its starter went away before it was ready")?;
     let printing = async {

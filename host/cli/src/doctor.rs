@@ -3,60 +3,63 @@
 mod programs;
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
-use pihost_agent::text::without_controls;
 use pihost_config::{Dirs, Resources, Theme, Trust, load_registry, read_json};
 use pihost_model::UNSUPPORTED;
-use pihost_plugin::{Grants, Library, Package};
+use pihost_plugin::{Grants, Package};
 use pihost_workspace::Spawner;
 use serde_json::Value;
 
 use crate::args::Args;
-use crate::{launch, models};
+use crate::stdio::say;
+use crate::{embedded, models, project, setup};
 
 /// Check the configuration, the keys, the plugins, confinement, git and the toolchains. It uses no network, and runs no plugin
 #[derive(Parser)]
 #[command(name = "pihost doctor", bin_name = "pihost doctor")]
 pub struct Doctor;
 
-pub fn run(args: &Args, library: &Library) -> Result<u8> {
+pub fn run(args: &Args) -> Result<u8> {
     let dirs = Dirs::discover(args.agent_dir.as_deref())?;
     let checks = [
         ("configuration", configuration(args, &dirs)),
         ("models", keys(&dirs)),
-        ("plugins", plugins(args, &dirs, library)),
+        ("plugins", plugins(args, &dirs)),
         ("confinement", confinement()),
         ("git", programs::git()),
     ];
     for (name, outcome) in &checks {
         let (mark, text) =
             outcome.as_ref().map_or_else(|error| ("PROBLEM", format!("{error:#}")), |text| ("ok", text.clone()));
-        writeln!(io::stdout(), "{mark:8}{name}: {}", without_controls(&text))?;
+        say(format!("{mark:8}{name}: {text}"))?;
     }
     for (purpose, found) in programs::optional() {
         let (mark, text) = found.map_or_else(|remedy| ("missing", remedy.into()), |version| ("ok", version));
-        writeln!(io::stdout(), "{mark:8}{purpose}: {}", without_controls(&text))?;
+        say(format!("{mark:8}{purpose}: {text}"))?;
     }
     for line in unusable(args, &dirs).unwrap_or_default() {
-        writeln!(io::stdout(), "{:8}{}", "unused", without_controls(&line))?;
+        say(format!("{:8}{line}", "unused"))?;
     }
     Ok(checks.iter().any(|(_, outcome)| outcome.is_err()).into())
 }
 
 fn configuration(args: &Args, dirs: &Dirs) -> Result<String> {
-    let (trust, _) = launch::configuration(args, dirs)?;
+    let (trust, _) = project::configuration(args, dirs)?;
     let mut found = resources(args, dirs, trust)?;
     found.problems.extend(found.theme_files.iter().filter_map(|file| Some(format!("{:#}", Theme::load(file).err()?))));
     found.problems.extend(pihost_tui::check_keybindings(dirs).err().map(|error| format!("{error:#}")));
     found.problems.extend(pihost_servers::mcp::config::load(dirs, trust == Trust::Trusted).1);
     ensure!(found.problems.is_empty(), found.problems.join("\n"));
-    let project = if trust == Trust::Trusted { "trusted" } else { "not trusted" };
+    let project = match trust {
+        Trust::Trusted => "; this project is trusted",
+        Trust::Untrusted if !dirs.project().exists() => "",
+        _ => "; this project is not trusted",
+    };
     Ok(format!(
-        "{}, with {} skills and {} prompt templates; this project is {project}",
+        "{}, with {} skills and {} prompt templates{project}",
         dirs.agent.display(),
         found.skills.len(),
         found.templates.len()
@@ -64,12 +67,12 @@ fn configuration(args: &Args, dirs: &Dirs) -> Result<String> {
 }
 
 fn resources(args: &Args, dirs: &Dirs, trust: Trust) -> Result<Resources> {
-    Resources::discover(dirs, trust == Trust::Trusted, &launch::overrides(args, dirs, dirs.places.clone()).search)
+    Resources::discover(dirs, trust == Trust::Trusted, &setup::overrides(args, dirs, dirs.places.clone()).search)
 }
 
 /// What the user has set up for Pi that pihost cannot use. It is left as it is.
 fn unusable(args: &Args, dirs: &Dirs) -> Result<Vec<String>> {
-    let (trust, settings) = launch::configuration(args, dirs)?;
+    let (trust, settings) = project::configuration(args, dirs)?;
     let (found, registry, mut lines) = (resources(args, dirs, trust)?, load_registry(dirs)?, Vec::new());
     lines.extend(
         found.extensions.iter().map(|path| format!("TypeScript extension {}: see docs/porting.md", path.display())),
@@ -102,9 +105,9 @@ fn keys(dirs: &Dirs) -> Result<String> {
     Ok(format!("usable from {}", Vec::from_iter(providers).join(", ")))
 }
 
-fn plugins(args: &Args, dirs: &Dirs, library: &Library) -> Result<String> {
-    let (_, settings) = launch::configuration(args, dirs)?;
-    let packages = library.at(dirs).choose(&args.plugin, !args.no_plugins, &settings, &dirs.places)?;
+fn plugins(args: &Args, dirs: &Dirs) -> Result<String> {
+    let (_, settings) = project::configuration(args, dirs)?;
+    let packages = embedded::library(dirs)?.choose(args.plugins(), &settings, &dirs.places)?;
     if !packages.iter().any(|package| package.manifest.capabilities.restrict) {
         bail!("no guard is enabled. `pihost plugin list` shows those that come with pihost.");
     }
@@ -116,6 +119,6 @@ fn plugins(args: &Args, dirs: &Dirs, library: &Library) -> Result<String> {
 }
 
 fn confinement() -> Result<String> {
-    Spawner::new(BTreeSet::new()).check_confinement(false)?;
+    Spawner::new(BTreeSet::new()).check_confinement()?;
     Ok("the kernel keeps hidden files from commands".into())
 }

@@ -1,4 +1,4 @@
-//! Files inside the binary that the model reads, written out on first use: the skills, and the manual.
+//! What is inside the binary: the bundled plugins, and the skills and the manual, which are written out on first use.
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use pihost_config::Dirs;
+use pihost_plugin::{Bundled, Library, Stock};
 use pihost_workspace::write_in_place;
 
 use crate::args::Args;
@@ -17,6 +18,11 @@ type Files = (&'static str, &'static [(&'static str, &'static [u8])]);
 static SKILLS: Files = include!(concat!(env!("OUT_DIR"), "/skills.rs"));
 static MANUAL: Files = include!(concat!(env!("OUT_DIR"), "/manual.rs"));
 
+pub fn library(dirs: &Dirs) -> anyhow::Result<Library> {
+    let plugins = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+    Library::new(Stock { plugins, stacks: include_str!("../../../plugins/stacks.yaml"), manual }, dirs)
+}
+
 /// Each skill's `SKILL.md`. None if the cache cannot be written.
 pub fn skills(dirs: &Dirs) -> Vec<PathBuf> {
     let named = |folder: PathBuf| {
@@ -25,7 +31,7 @@ pub fn skills(dirs: &Dirs) -> Vec<PathBuf> {
     unpack(SKILLS, dirs).map(named).unwrap_or_default()
 }
 
-pub fn manual(dirs: &Dirs) -> io::Result<PathBuf> {
+fn manual(dirs: &Dirs) -> io::Result<PathBuf> {
     let folder = unpack(MANUAL, dirs)?;
     write_in_place(&folder.join("docs/flags.txt"), Args::command().render_help().to_string().as_bytes())?;
     Ok(folder)

@@ -8,6 +8,7 @@ mod detached;
 mod doctor;
 mod embedded;
 mod hub;
+mod invocation;
 mod launch;
 mod mcp;
 mod models;
@@ -15,23 +16,23 @@ mod onboarding;
 mod peering;
 mod plugin;
 mod print;
+mod project;
 mod prompts;
 mod rpc;
 mod script;
 mod sessions;
+mod setup;
+mod stdio;
 mod supervise;
 
 use std::io;
 use std::process::exit;
 
 use anyhow::{Result, anyhow, bail};
-use args::Invocation;
 use clap::Parser;
-use pihost_agent::text::without_controls;
-use pihost_plugin::{Bundled, Library};
+use invocation::Invocation;
+use pihost_config::Dirs;
 use pihost_workspace::spawn;
-
-static BUNDLED: &[Bundled] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 fn main() {
     if std::env::args_os().nth(1).is_some_and(|first| first == spawn::HELPER_FLAG) {
@@ -53,7 +54,7 @@ fn main() {
             exit(141)
         }
         Err(error) => {
-            print::to_stderr(&format!("pihost: {}", without_controls(&format!("{error:#}"))));
+            stdio::complain(error);
             exit(1);
         }
     }
@@ -73,25 +74,23 @@ fn exit_on_panic() {
 async fn run() -> Result<u8> {
     let invocation =
         detached::received()?.map(Invocation::from_snapshot).map_or_else(Invocation::from_environment, Ok)?;
-    let mut library = Library::new(BUNDLED, include_str!("../../../plugins/stacks.yaml"))?;
-    library.manual = embedded::manual;
     if let Some((before, words)) = invocation.as_subcommand() {
         match words[0].as_str() {
-            "plugin" => return plugin::run(plugin::Command::parse_from(words), before, library).await,
+            "plugin" => return plugin::run(plugin::Command::parse_from(words), before).await,
             "auth" => return auth::run(auth::Auth::parse_from(words), &before).await,
             "hub" => return hub::Hub::parse_from(words).run().await,
             "mcp" => return mcp::run(mcp::Mcp::parse_from(words), before).await,
             "completions" => return completions::Completions::parse_from(words).print(),
             "doctor" => {
                 doctor::Doctor::parse_from(words);
-                return doctor::run(&before, &library);
+                return doctor::run(&before);
             }
             "demo" => {
                 demo::Demo::parse_from(words);
-                return demo::run(library).await;
+                return demo::run().await;
             }
             _ => {
-                if let Some(code) = launch::plugin_subcommand(&before, words, &library).await? {
+                if let Some(code) = launch::plugin_subcommand(&before, words).await? {
                     return Ok(code);
                 }
                 if ["install", "remove", "uninstall", "update", "list", "config"].contains(&words[0].as_str()) {
@@ -104,5 +103,8 @@ async fn run() -> Result<u8> {
             }
         }
     }
-    launch::conversation(invocation.without_plugin_flags(), &invocation, library, None).await
+    let args = invocation.without_plugin_flags();
+    let dirs = Dirs::discover(args.agent_dir.as_deref())?;
+    let library = embedded::library(&dirs)?;
+    launch::conversation(args, &invocation, dirs, library, None).await
 }

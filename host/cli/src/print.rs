@@ -10,6 +10,8 @@ use pihost_model::{Block, Message, StopReason, text_of};
 use pihost_tui::Prompt;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use crate::stdio::{complain, say_aside};
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     /// Only the last reply's text.
@@ -28,11 +30,6 @@ pub struct Printer {
     outcome: Outcome,
     quit: bool,
     has_shown_error: bool,
-}
-
-/// Unlike `eprintln!`, it does not panic when nobody is reading.
-pub fn to_stderr(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
 }
 
 impl Printer {
@@ -104,7 +101,7 @@ impl Printer {
         }
         while let Some(event) = if self.quit { None } else { events.recv().await } {
             if let Event::AgentSettled { outcome: Outcome::Failed(why) | Outcome::Halted(why), .. } = &event {
-                to_stderr(&without_controls(&format!("pihost: {why}")));
+                complain(why);
             }
             self.show(event)?;
             self.out.flush()?;
@@ -160,7 +157,6 @@ impl Printer {
             return crate::rpc::own_line(event, is_in_reply).iter().try_for_each(|line| writeln!(self.out, "{line}"));
         }
         self.has_shown_error |= matches!(event, Event::Notice { level: Level::Error, .. });
-        let aside = |source: &str, text: &str| to_stderr(&without_controls(&format!("{source}: {text}")));
         match event {
             Event::MessageEnd { message } => {
                 if self.style == Style::Narration {
@@ -174,21 +170,16 @@ impl Printer {
             Event::Quit => self.quit = true,
             // pihost's own small talk is for a person, not for a log.
             Event::Notice { source: None, level: Level::Info, .. } if !io::stderr().is_terminal() => {}
-            Event::Notice { source, text, .. } => aside(source.as_deref().unwrap_or("pihost"), &text),
-            Event::Report { text } if self.style == Style::Json => aside("pihost", &text),
+            Event::Notice { source, text, .. } => {
+                say_aside(format!("{}: {text}", source.as_deref().unwrap_or("pihost")))
+            }
+            Event::Report { text } if self.style == Style::Json => complain(text),
             Event::Report { text } => writeln!(self.out, "{}", without_controls(&text))?,
             Event::AutoRetryStart { attempt, max_attempts, delay_ms, error_message } if self.style != Style::Json => {
-                aside(
-                    "pihost",
-                    &format!(
-                        "{error_message}; trying again in {:.1} s ({attempt} of {max_attempts})",
-                        delay_ms as f64 / 1000.0
-                    ),
-                );
+                let seconds = delay_ms as f64 / 1000.0;
+                complain(format!("{error_message}; trying again in {seconds:.1} s ({attempt} of {max_attempts})"));
             }
-            Event::CompactionEnd { error_message: Some(why), .. } => {
-                aside("pihost", &format!("could not compact: {why}"))
-            }
+            Event::CompactionEnd { error_message: Some(why), .. } => complain(format!("could not compact: {why}")),
             _ => {}
         }
         Ok(())

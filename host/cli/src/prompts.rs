@@ -10,7 +10,7 @@ use pihost_workspace::{Places, read_regular};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::args::Args;
-use crate::print::to_stderr;
+use crate::stdio::complain;
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 const STDIN_PATIENCE: Duration = Duration::from_secs(1);
@@ -55,7 +55,7 @@ fn piped_text() -> Result<String> {
         if !has_said
             && poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec::try_from(STDIN_PATIENCE)?)) == Ok(0)
         {
-            to_stderr("pihost: waiting for standard input (stdin) to close. If there is none to send, add </dev/null.");
+            complain("waiting for standard input (stdin) to close. If there is none to send, add </dev/null.");
             has_said = true;
         }
         match stdin.lock().read(&mut chunk).context("cannot read standard input")? {

@@ -1,15 +1,13 @@
 //! Which session a run uses.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use pihost_agent::text::without_controls;
 use pihost_config::{Dirs, Settings};
 use pihost_session::{Header, Session, Shelf};
 
 use crate::args::Args;
-use crate::print::to_stderr;
+use crate::stdio::{complain, say};
 
 pub fn shelf(args: &Args, dirs: &Dirs, settings: &Settings) -> Shelf {
     let variable = std::env::var("PI_CODING_AGENT_SESSION_DIR").ok().filter(|folder| !folder.is_empty());
@@ -46,10 +44,10 @@ pub fn open(args: &Args, dirs: &Dirs, shelf: &Shelf) -> Result<(Session, Vec<Str
 pub fn export(name: &str, args: &Args, dirs: &Dirs, shelf: &Shelf) -> Result<u8> {
     let source = locate(name, dirs, shelf)?;
     let (session, warnings) = Session::read(&source)?;
-    warnings.iter().for_each(|warning| to_stderr(&format!("pihost: {warning}")));
+    warnings.iter().for_each(complain);
     let usual = format!("pi-session-{}.html", source.file_stem().unwrap_or_default().to_string_lossy());
     let written = pihost_agent::export(&session, Some(args.words.first().unwrap_or(&usual)), &dirs.places)?;
-    writeln!(io::stdout(), "Exported to: {}", without_controls(&dirs.places.short(&written)))?;
+    say(format!("Exported to: {}", dirs.places.short(&written)))?;
     Ok(0)
 }
 

@@ -17,6 +17,7 @@ mod registry;
 mod reply;
 mod script;
 mod sse;
+mod stored;
 mod system;
 mod usage;
 mod wire;
@@ -26,8 +27,8 @@ pub use client::{Client, Provider, Request, ToolSpec};
 pub use credentials::{AuthFile, resolve_secret};
 pub use error::{ErrorKind, ModelError};
 pub use message::{
-    AssistantMessage, BashExecution, Block, CustomMessage, Message, StopReason, StoredMessage, Summary, ToolCall,
-    ToolResultMessage, UserMessage, deserialize_content, now_ms, text_of,
+    AssistantMessage, BashExecution, Block, CustomMessage, Message, StopReason, Summary, ToolCall, ToolResultMessage,
+    UserMessage, now_ms, text_of,
 };
 pub use model::{Api, Model, ThinkingLevel};
 pub use pace::gather_events;
@@ -35,6 +36,7 @@ pub use registry::{ModelsFile, Registry, Scoped, SharedRegistry, UNSUPPORTED, me
 pub use reply::{Delta, Reply};
 pub use script::{Script, ScriptedCall, ScriptedTurn};
 pub use sse::SseParser;
+pub use stored::{StoredMessage, deserialize_content};
 pub use system::SystemMessage;
 pub use usage::{Cost, Prices, Usage};
 pub use wire::RequestBuffer;

@@ -53,7 +53,7 @@ impl Package {
     }
 
     fn text_of(&self, extra: &Extra) -> Result<String> {
-        let bytes = self.signed.as_ref().map(|signed| signed.file(&extra.path)).transpose()?;
+        let bytes = self.signed().map(|signed| signed.file(&extra.path)).transpose()?;
         Ok(pihost_config::plain_text(&bytes.unwrap_or_default()))
     }
 }
@@ -101,8 +101,7 @@ impl Plugins {
 
     /// Puts the files of `package`'s bundle where the model and other plugins can read them.
     pub(crate) fn share(&self, package: &Arc<Package>) -> Result<()> {
-        if let Some((Signed::Loose(bundle), folder)) =
-            package.signed.as_ref().zip(package.folder(&self.agent.workspace.dirs))
+        if let Some((Signed::Loose(bundle), folder)) = package.signed().zip(package.folder(&self.agent.workspace.dirs))
         {
             bundle.unpack_extras(&folder)?;
         }
@@ -138,9 +137,7 @@ impl Plugins {
     fn add_theme(&self, package: &Package, extra: &Extra) -> Result<()> {
         if !self.agent.search().themes.skips_discovery {
             let theme = Theme::parse(&package.text_of(extra)?)?;
-            let added = &mut self.agent.screen.read().added_themes;
-            added.retain(|other| other.name != theme.name);
-            added.push(theme.into());
+            self.agent.screen.read().add_theme(theme)?;
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Wasmtime's engine, the cache of compiled code, and the clock that interrupts guests.
 
+mod config;
+
 use std::cmp::Reverse;
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,8 +15,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use pihost_config::Dirs;
+use wasmtime::Engine;
 use wasmtime::component::{Component, HasSelf, Linker};
-use wasmtime::{Config, Engine};
 
 use crate::bindings::{self, PluginPre};
 use crate::imports::State;
@@ -66,7 +68,7 @@ pub fn precompile(package: &Package, dirs: &Dirs, announce: impl FnOnce()) -> Re
 
 impl Runtime {
     pub fn new(cache: &Path) -> Result<Self> {
-        let engine = Engine::new(Config::new().epoch_interruption(true).native_unwind_info(false))?;
+        let engine = Engine::new(&config::config())?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         let activity = Arc::<Activity>::default();
@@ -117,9 +119,14 @@ impl Runtime {
         Ok(turn)
     }
 
-    /// Blocks for as long as the compiler takes.
+    /// Blocks for as long as the compiler takes, unless the binary has the result.
+    #[expect(unsafe_code, reason = "loading native code that was compiled along with pihost")]
     pub fn compile(&self, package: &Package) -> Result<Component> {
-        Ok(Component::new(&self.engine, package.wasm()?)?)
+        Ok(match package.native()? {
+            // SAFETY: the bytes are our own binary's, and this very Wasmtime made them.
+            Some(native) => unsafe { Component::deserialize(&self.engine, native) },
+            None => Component::new(&self.engine, package.wasm()?),
+        }?)
     }
 
     pub fn save(&self, package: &Package, component: &Component) -> Result<()> {

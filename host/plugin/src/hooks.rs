@@ -66,7 +66,7 @@ impl Hooks for Plugins {
                 self.announce(Moment::ThemeChanged, &theme.name);
             }
             Event::SessionReplaced { reason } => {
-                self.announce(Moment::SessionStart, reason);
+                self.announce(Moment::SessionStart, reason.name());
                 for plugin in self.snapshot() {
                     plugin.renderers().iter().for_each(|(handle, topic)| plugin.redraw_history(*handle, topic));
                 }
@@ -81,6 +81,12 @@ impl Hooks for Plugins {
             .filter(|plugin| !plugin.stopped.is_cancelled())
             .map(|plugin| plugin.name().into())
             .collect()
+    }
+
+    fn absent_owner(&self, command: &str) -> Option<String> {
+        let mut bundled = self.options.library.bundled.iter();
+        let owner = bundled.find(|package| package.manifest.commands.iter().any(|own| own == command))?.name();
+        self.all.lock().iter().all(|plugin| plugin.name() != owner).then(|| owner.into())
     }
 
     fn has_guards(&self) -> bool {

@@ -6,6 +6,8 @@
 
 mod admit;
 mod bindings;
+mod choice;
+mod component;
 mod condition;
 mod consent;
 pub mod detached;
@@ -13,6 +15,7 @@ mod engine;
 mod hooks;
 mod imports;
 mod instance;
+mod library;
 mod log;
 mod manage;
 mod manifest;
@@ -22,9 +25,12 @@ mod plugins;
 mod request;
 mod signed;
 
+pub use choice::Asked;
+pub use component::finish_component;
 pub use consent::{Grants, describe_capabilities};
 pub use engine::precompile;
-pub use manifest::{Flag, FlagType, Manifest, ServerKind};
-pub use package::{Bundled, Library, Package, finish_component};
+pub use library::{Bundled, Library, Stock};
+pub use manifest::{Flag, FlagType, Manifest};
+pub use package::Package;
 pub use plugins::{Mode, Options, Peering, Plugins};
 pub use signed::Signed;

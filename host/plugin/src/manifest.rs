@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::condition::Condition;
 
 const MAX_MANIFEST_BYTES: usize = 64 << 10;
+/// It is in the last question before an install, where a long one would push the capabilities out of sight.
+const MAX_VERSION_BYTES: usize = 64;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,12 +24,14 @@ pub struct Manifest {
     pub flags: Vec<Flag>,
     #[serde(default)]
     pub subcommands: Vec<Subcommand>,
-    /// This and the next two count only for a bundled plugin.
+    /// This and the rest count only for a bundled plugin.
     #[serde(default)]
     pub default: bool,
     #[serde(rename = "default-if")]
     pub default_if: Option<Condition>,
     pub replaces: Option<String>,
+    #[serde(default)]
+    pub commands: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -131,11 +135,13 @@ impl Manifest {
             [&wants.files.read, &wants.files.write, &wants.programs, &wants.http, &wants.environment, &wants.channels];
         let secrets = wants.secrets.iter().flat_map(|secret| [&secret.variable, &secret.header]);
         let prose = flags.map(|flag| &flag.description).chain(subcommands.map(|subcommand| &subcommand.description));
-        for text in
-            scopes.into_iter().flatten().chain(secrets).chain(prose).chain([&manifest.version, &manifest.description])
-        {
-            ensure!(!text.trim_end().contains(char::is_control), "{text:?} must be one line, with no control codes");
+        // YAML's folded style ends a description with a line break.
+        let prose = prose.chain([&manifest.description]).map(|text| text.trim_end());
+        let exact = scopes.into_iter().flatten().chain(secrets).chain([&manifest.version]).map(String::as_str);
+        for text in exact.chain(prose) {
+            ensure!(!text.contains(char::is_control), "{text:?} must be one line, with no control codes");
         }
+        ensure!(manifest.version.len() <= MAX_VERSION_BYTES, "its version is longer than {MAX_VERSION_BYTES} bytes");
         wants.check()?;
         Ok(manifest)
     }
@@ -227,5 +233,18 @@ impl Capabilities {
             && within(secrets, &self.secrets)
             && within(environment, &self.environment)
             && within(channels, &self.channels)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Start-up does not check them.
+    #[test]
+    fn the_bundled_manifests_are_valid() {
+        let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../plugins")).unwrap().flatten();
+        let texts = folders.filter_map(|folder| std::fs::read_to_string(folder.path().join("plugin.yaml")).ok());
+        assert!(texts.map(|text| Manifest::parse(&text).unwrap()).any(|manifest| manifest.default));
     }
 }

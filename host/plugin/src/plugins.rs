@@ -23,7 +23,8 @@ use crate::detached::Lineage;
 use crate::engine::Runtime;
 use crate::imports::State;
 use crate::instance::Instance;
-use crate::package::{Library, Package};
+use crate::library::Library;
+use crate::package::Package;
 use crate::plugin::{Handle, Plugin, Status, Topic};
 use crate::request::{Answer, Job};
 
@@ -154,7 +155,7 @@ impl Plugins {
         let started = Instant::now();
         let unfit = || {
             let remedy =
-                if package.signed.is_some() { "" } else { ". Rebuild it with this version of `pihost plugin build`" };
+                if package.signed().is_some() { "" } else { ". Rebuild it with this version of `pihost plugin build`" };
             format!("cannot load the plugin {name} ({}){remedy}", package.origin())
         };
         let linked = self
@@ -202,21 +203,9 @@ impl Plugins {
         if let Some(component) = runtime.cached(package) {
             return Ok(component);
         }
-        let text = format!("Compiling {} for this machine. This happens once.", package.name());
-        let leaf = |element| View { element, children: Vec::new(), grow: false, background: None };
-        let label =
-            Element::Line(vec![Span { text: format!(" {text}"), color: Some("muted".into()), ..Span::default() }]);
-        let view = Arc::new(View { children: vec![leaf(Element::Spinner), leaf(label)], ..leaf(Element::Row) });
-        self.agent.screen.change().views.push(Placed {
-            owner: String::new(),
-            slot: Slot::AboveEditor,
-            key: String::new(),
-            view,
-        });
-        if self.agent.screen.audience != Audience::Terminal {
-            self.agent.notify(Level::Info, text);
+        if !package.is_precompiled() {
+            self.announce_compile(package);
         }
-
         let (runtime, package, agent) = (runtime.clone(), package.clone(), self.agent.clone());
         let compiling = tokio::task::spawn_blocking(move || {
             let turn = runtime.take_turn(&package);
@@ -236,6 +225,23 @@ impl Plugins {
         let compiled = compiling.await;
         self.agent.screen.change().views.retain(|placed| !placed.owner.is_empty());
         compiled?
+    }
+
+    fn announce_compile(&self, package: &Package) {
+        let text = format!("Compiling {} for this machine. This happens once.", package.name());
+        let leaf = |element| View { element, children: Vec::new(), grow: false, background: None };
+        let label =
+            Element::Line(vec![Span { text: format!(" {text}"), color: Some("muted".into()), ..Span::default() }]);
+        let view = Arc::new(View { children: vec![leaf(Element::Spinner), leaf(label)], ..leaf(Element::Row) });
+        self.agent.screen.change().views.push(Placed {
+            owner: String::new(),
+            slot: Slot::AboveEditor,
+            key: String::new(),
+            view,
+        });
+        if self.agent.screen.audience != Audience::Terminal {
+            self.agent.notify(Level::Info, text);
+        }
     }
 
     /// Reads the named plugin, or every plugin, from its file again and restarts it. Saved state carries over.

@@ -7,6 +7,7 @@ mod abridge;
 mod entry;
 mod file;
 mod load;
+mod migrate;
 mod open;
 mod shelf;
 

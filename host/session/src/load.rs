@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::io::{BufRead, Read};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::abridge::abridge;
-use crate::entry::{Entry, Header, Record, StoredEntry, VERSION};
+use crate::entry::{Entry, Header, Record, StoredEntry};
 
 const BLOCK_BYTES: u64 = 1 << 20;
 const MAX_HEADER_BYTES: u64 = 64 << 10;
@@ -28,10 +28,10 @@ pub(crate) fn split_header(bytes: &[u8]) -> Result<(Header, &[u8])> {
     Ok((header.context("it does not start with a session header, so it is not a session file")?, rest))
 }
 
-/// Only LF ends a record: U+2028 and its like appear raw inside strings.
-fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let ends = memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]);
-    ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end + 1)..end]))
+/// Each with its line feed. Nothing else ends a record: U+2028 and its like appear raw inside strings.
+pub(crate) fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let ends = memchr::memchr_iter(b'\n', bytes).map(|feed| feed + 1).chain([bytes.len()]);
+    ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end)..end])).filter(|line| !line.is_empty())
 }
 
 /// A crash can leave a run of NULs with the next record straight after it.
@@ -64,11 +64,7 @@ fn read_lines(bytes: &[u8]) -> Vec<Line> {
         let entry = (!record.is_empty()).then(|| read_entry(record));
         Line { length: line.len() as u64, has_nuls: record.len() < line.trim_ascii().len(), entry }
     };
-    let ends = memchr::memchr_iter(b'\n', bytes).map(|feed| feed + 1).chain([bytes.len()]);
-    ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end)..end]))
-        .filter(|line| !line.is_empty())
-        .map(read)
-        .collect()
+    lines(bytes).map(read).collect()
 }
 
 /// The lines of `block`, in two parts. A large block's are read side by side.
@@ -219,54 +215,6 @@ pub fn without_lone_surrogates(line: &[u8]) -> Vec<u8> {
         };
     }
     mended
-}
-
-pub(crate) fn is_current(header: &Header) -> Result<bool> {
-    if header.version > VERSION {
-        bail!(
-            "it is in version {} of the format, and this pihost knows up to {VERSION}. Upgrade pihost",
-            header.version
-        );
-    }
-    Ok(header.version == VERSION)
-}
-
-/// The file in the current version. Lines that are not JSON are kept as they are.
-pub(crate) fn migrate(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    let header = split_header(&bytes)?.0;
-    if is_current(&header)? {
-        return Ok(bytes);
-    }
-    let (version, bytes) = (header.version, &bytes[..]);
-    let id = |position: u64| json!(format!("{position:08x}"));
-    let (mut migrated, mut position) = (Vec::with_capacity(bytes.len()), 0);
-    for line in
-        lines(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).filter(|line| !line.trim_ascii().is_empty())
-    {
-        match serde_json::from_slice::<Value>(&without_lone_surrogates(line)) {
-            Ok(mut entry @ Value::Object(_)) => {
-                if position == 0 {
-                    entry["version"] = VERSION.into();
-                } else if version < 2 {
-                    (entry["id"], entry["parentId"]) =
-                        (id(position), if position > 1 { id(position - 1) } else { Value::Null });
-                    if let Some(index) =
-                        entry.as_object_mut().and_then(|fields| fields.shift_remove("firstKeptEntryIndex"))
-                    {
-                        entry["firstKeptEntryId"] = id(index.as_u64().unwrap_or(position));
-                    }
-                }
-                if entry["message"]["role"] == "hookMessage" {
-                    entry["message"]["role"] = "custom".into();
-                }
-                serde_json::to_writer(&mut migrated, &entry)?;
-                position += 1;
-            }
-            _ => migrated.extend_from_slice(line),
-        }
-        migrated.push(b'\n');
-    }
-    Ok(migrated)
 }
 
 #[cfg(test)]

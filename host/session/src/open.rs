@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::entry::{Header, Record};
 use crate::file::{self, SessionFile};
-use crate::{Session, load};
+use crate::{Session, load, migrate};
 
 /// A session, and descriptions of any damage that was found in it.
 pub type Opened = (Session, Vec<String>);
@@ -15,7 +15,7 @@ pub type Opened = (Session, Vec<String>);
 fn read_current(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file::open_regular(path, false)?.read_to_end(&mut bytes)?;
-    load::migrate(bytes)
+    migrate::migrate(bytes)
 }
 
 impl Session {
@@ -35,7 +35,7 @@ impl Session {
                 file.queue(&header.line());
                 return Ok((Self::assemble(header, Vec::new(), file), Vec::new()));
             };
-            if !load::is_current(&header)? {
+            if !migrate::is_current(&header)? {
                 handle = file::replace(path, &read_current(path)?)?;
             }
             handle.rewind()?;

@@ -49,7 +49,7 @@ impl Shelf {
         let is_here = |cwd: &Path| {
             cwd == self.cwd.to_string_lossy().as_ref() || cwd.canonicalize().is_ok_and(|real| real == self.cwd)
         };
-        sessions_in(&self.folder).filter(move |(_, header)| is_here(&header.cwd))
+        sessions_in([self.folder.clone()]).filter(move |(_, header)| is_here(&header.cwd))
     }
 
     pub fn folder(&self) -> &Path {
@@ -66,7 +66,7 @@ impl Shelf {
 
     fn everywhere(&self) -> impl Iterator<Item = (PathBuf, Header)> {
         let projects = self.root.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
-        projects.chain(self.root.is_none().then(|| self.folder.clone())).flat_map(|folder| sessions_in(&folder))
+        sessions_in(projects.chain(self.root.is_none().then(|| self.folder.clone())))
     }
 
     /// The session with this id, or else the newest whose id starts so: in this project, or else in any.
@@ -75,13 +75,11 @@ impl Shelf {
         self.with_id(prefix).or_else(|| starts_so().map(|(path, _)| path))
     }
 
-    /// Newest first. Only the two ends of each file are read.
-    pub fn list(&self, of_every_project: bool) -> Vec<Listing> {
-        let found: Vec<_> = if of_every_project { self.everywhere().collect() } else { self.own().collect() };
-        let mut listed: Vec<_> =
-            found.into_iter().filter_map(|(path, header)| Listing::read(path, header).ok()).collect();
-        listed.sort_by_key(|listing| std::cmp::Reverse(listing.modified));
-        listed
+    /// Newest first. Only the two ends of each file are read, and not until it is its turn.
+    pub fn list(&self, of_every_project: bool) -> impl Iterator<Item = Listing> {
+        let found: Box<dyn Iterator<Item = _>> =
+            if of_every_project { Box::new(self.everywhere()) } else { Box::new(self.own()) };
+        found.filter_map(|(path, header)| Listing::read(path, header).ok())
     }
 }
 
@@ -99,12 +97,13 @@ pub struct Listing {
 
 impl Listing {
     fn read(path: PathBuf, header: Header) -> Result<Self> {
-        let metadata = path.metadata()?;
+        let file = File::open(&path)?;
+        let metadata = file.metadata()?;
         let (modified, bytes, first_prompt) = (metadata.modified()?, metadata.len(), String::new());
         let mut listing = Self { path, header, name: None, first_prompt, modified, bytes, unread: 0..0 };
-        let start = listing.scan(0..HEAD_BYTES)?.0;
+        let start = listing.scan(&file, 0..HEAD_BYTES)?.0;
         let end = bytes.saturating_sub(TAIL_BYTES).max(start);
-        if !listing.scan(end..bytes)?.1 {
+        if !listing.scan(&file, end..bytes)?.1 {
             listing.unread = start..end;
         }
         Ok(listing)
@@ -112,9 +111,8 @@ impl Listing {
 
     /// Reads the lines that start in `range`, or from the top only as far as the first prompt. Gives where it stopped,
     /// and whether it met a name.
-    fn scan(&mut self, range: std::ops::Range<u64>) -> Result<(u64, bool)> {
-        let (mut reader, mut line, mut at, mut is_named) =
-            (BufReader::new(File::open(&self.path)?), Vec::new(), range.start, false);
+    fn scan(&mut self, file: &File, range: std::ops::Range<u64>) -> Result<(u64, bool)> {
+        let (mut reader, mut line, mut at, mut is_named) = (BufReader::new(file), Vec::new(), range.start, false);
         let (name, prompt) = (memmem::Finder::new(b"\"session_info\""), memmem::Finder::new(b"\"user\""));
         reader.seek(SeekFrom::Start(at))?;
         while at < range.end && reader.read_until(b'\n', &mut line)? > 0 {
@@ -140,7 +138,8 @@ impl Listing {
     /// Reads the rest of the file. True if that found a name.
     pub fn look_for_name(&mut self) -> bool {
         let unread = std::mem::take(&mut self.unread);
-        !unread.is_empty() && self.scan(unread).is_ok_and(|(_, is_named)| is_named)
+        !unread.is_empty()
+            && File::open(&self.path).is_ok_and(|file| self.scan(&file, unread).is_ok_and(|(_, is_named)| is_named))
     }
 
     /// Refused while any pihost has it open.
@@ -151,17 +150,14 @@ impl Listing {
     }
 }
 
-fn sessions_in(folder: &Path) -> impl Iterator<Item = (PathBuf, Header)> + use<> {
+/// Newest first.
+fn sessions_in(folders: impl IntoIterator<Item = PathBuf>) -> impl Iterator<Item = (PathBuf, Header)> {
     let dated = |path: PathBuf| Some((path.metadata().ok().filter(fs::Metadata::is_file)?.modified().ok()?, path));
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = folders.into_iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
     let mut files: Vec<_> =
         paths.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).filter_map(dated).collect();
     files.sort_unstable();
-    files
-        .into_iter()
-        .rev()
-        .filter_map(|(_, path)| Some((Header::of_file(&path)?, path)))
-        .map(|(header, path)| (path, header))
+    files.into_iter().rev().filter_map(|(_, path)| Header::of_file(&path).map(|header| (path, header)))
 }
 
 impl Header {

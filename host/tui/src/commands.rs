@@ -191,7 +191,7 @@ fn trust() -> Picker {
             let (workspace, path) = (&app.agent.workspace, app.agent.session().path().map(ToOwned::to_owned));
             remember_trust(&workspace.dirs, &workspace.dirs.places.cwd, choice == 0)?;
             match path.filter(|_| app.agent.is_idle()) {
-                _ if workspace.trusted == (choice == 0) => app.transcript.note(Level::Info, "Saved."),
+                _ if workspace.began_trusted == (choice == 0) => app.transcript.note(Level::Info, "Saved."),
                 Some(path) => app.next = Next::Reopen(path),
                 None => app.transcript.note(Level::Info, "Saved. It takes effect at the next start."),
             }

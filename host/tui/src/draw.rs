@@ -126,6 +126,7 @@ impl App {
     fn is_animated(&self, views: &[Placed], overlay: Option<&Overlay>) -> bool {
         self.activity.is_some()
             || self.is_question_waiting
+            || self.visit.as_ref().is_some_and(|visit| visit.member.is_running())
             || !self.pickers.is_empty() && self.agent.family.running() > 0
             || self.dialog.as_ref().is_some_and(|open| open.dialog.deadline.is_some())
             || overlay.is_some_and(|overlay| overlay.view.lock().is_animated())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pihost_agent::{Event, Outcome};
+use pihost_agent::{Event, Outcome, SessionChange};
 use pihost_model::Delta;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
@@ -71,9 +71,9 @@ impl App {
             Event::SessionReplaced { reason } => {
                 self.end_visit();
                 self.transcript = Transcript::of(self.agent.session().context());
-                let words = match *reason {
-                    "new" => "new session",
-                    "tree" => "another branch",
+                let words = match reason {
+                    SessionChange::New => "new session",
+                    SessionChange::Tree => "another branch",
                     _ => "another session",
                 };
                 self.fresh = Some(words.into());

@@ -71,11 +71,24 @@ fn a_plugins_flags_are_parsed_listed_and_kept_off_pihosts_own() {
 }
 
 #[test]
+fn the_default_plugins_need_no_compiling() {
+    let project = Project::new();
+    project.sh("git init --quiet");
+    project.server.script([say("answered")]);
+    let mut command = project.command(&["go"]);
+    command.env("XDG_CACHE_HOME", project.root.join("cache"));
+    let tui = Pty::start(command, 80, 24);
+    tui.wait_for("answered");
+    assert_lacks!(tui.raw(), "Compiling");
+    assert_eq!(project.sh("ls ../cache/pihost/code/*.cwasm | wc -l").trim(), "2");
+}
+
+#[test]
 fn the_first_compile_shows_progress_and_the_editor_takes_keys() {
     let project = Project::new();
     let cache = project.root.join("cache");
     let compile = |arguments: &[&str]| {
-        let mut command = project.command(arguments);
+        let mut command = project.command(&[&["--no-plugins", "--plugin", "minimal"], arguments].concat());
         command.env("XDG_CACHE_HOME", &cache);
         command
     };
@@ -91,7 +104,7 @@ fn the_first_compile_shows_progress_and_the_editor_takes_keys() {
     lock.lock().unwrap();
     project.server.script([say("answered")]);
     let tui = Pty::start(compile(&[]), 80, 24);
-    tui.wait_for("Compiling damage-control-continue");
+    tui.wait_for("Compiling minimal");
     tui.send("typed early");
     tui.wait_for("typed early");
     tui.send("\r");

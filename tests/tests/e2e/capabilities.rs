@@ -283,7 +283,7 @@ fn http_reaches_its_origin_and_no_other_even_by_redirect() {
     granted.script([
         Reply::raw(201, "made, in pieces").in_chunks_of(3),
         redirect("/moved"),
-        Reply::raw(200, "here"),
+        Reply::raw(200, "\u{feff}here"),
         redirect(&other.origin),
     ]);
     let get = |url: &str| json!(["http.send", "GET", url]);

@@ -172,7 +172,11 @@ fn bash_via_streams_output_and_an_abort_kills_the_program() {
 
 #[test]
 fn cargo_component_builds_the_template_into_a_whole_plugin() {
-    let output = |program, arguments: &[&str]| Run::of(Command::new(program).args(arguments));
+    let script = repository().join("sdk-guest/rust/build.sh");
+    let finding = Command::new("sh").arg(script).arg("--toolchain").env("PIHOST_TOOLS", lasting("tools")).output();
+    let toolchain = String::from_utf8(finding.unwrap().stdout).unwrap();
+    let path = format!("{}:{}", toolchain.trim(), std::env::var("PATH").unwrap());
+    let output = |program, arguments: &[&str]| Run::of(Command::new(program).args(arguments).env("PATH", &path));
     let sysroot = output("rustc", &["--print", "sysroot"]).ok().stdout;
     // cargo-component would try to install that target, though it builds for another.
     let has_target = std::path::Path::new(sysroot.trim()).join("lib/rustlib/wasm32-wasip1").exists();
@@ -182,7 +186,7 @@ fn cargo_component_builds_the_template_into_a_whole_plugin() {
     let (project, target) = (Project::new(), lasting("cargo-component"));
     project.run(&["plugin", "new", "greeter", "--lang", "rust"]).ok();
     let mut build = Command::new("cargo");
-    build.args(["component", "build", "--release", "--target", "wasm32-unknown-unknown"]);
+    build.args(["component", "build", "--release", "--target", "wasm32-unknown-unknown"]).env("PATH", &path);
     let built = build.current_dir(project.path("greeter")).env("CARGO_TARGET_DIR", &target).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let plugin = target.join("wasm32-unknown-unknown/release/greeter.wasm");

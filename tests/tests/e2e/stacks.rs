@@ -102,3 +102,29 @@ fn outside_tmux_a_terminal_program_is_used() {
     wait_until("the window opens", || tmux.new_windows() == ["new"]);
     tmux.wait_for("new", "mock-model");
 }
+
+#[test]
+fn each_command_of_a_bundled_plugin_names_its_plugin_while_that_is_not_loaded() {
+    let project = Project::new();
+    let folders = fs::read_dir(repository().join("plugins")).unwrap().flatten();
+    let plugins = folders.filter(|folder| folder.path().join("plugin.yaml").exists());
+    let names = |flags: &[&str]| -> Vec<String> {
+        let mut rpc = Rpc::start(project.command(&[&["--mode", "rpc", "--no-plugins"], flags].concat()));
+        let offered = rpc.get("get_commands")["commands"].take();
+        offered.as_array().unwrap().iter().map(|command| command["name"].as_str().unwrap().into()).collect()
+    };
+    let (usual, mut bare) = (names(&[]), Rpc::start(project.command(&["--mode", "rpc", "--no-plugins"])));
+    // The one that is left out does not start without a role.
+    for plugin in plugins.map(|folder| folder.file_name().into_string().unwrap()).filter(|name| name != "role-guard") {
+        for command in names(&["--plugin", &plugin]).iter().filter(|name| !usual.contains(name)) {
+            let refusal = bare.refusal("prompt", json!({"message": format!("/{command} now")}));
+            assert_has!(refusal, format!("`--plugin {plugin}`"));
+        }
+    }
+    assert!(project.server.requests().is_empty());
+
+    project.write("~/.pi/agent/prompts/sub.md", "My own $1");
+    project.server.script([say("one"), say("two")]);
+    project.run(&["-p", "/sub marine", "/usr is full"]).ok();
+    assert_eq!(project.server.last().said_by("user"), ["My own marine", "/usr is full"]);
+}

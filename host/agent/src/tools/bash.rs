@@ -15,11 +15,12 @@ use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::capture::Capture;
-use crate::agent::{Agent, own_path};
+use crate::agent::Agent;
 use crate::event::Event;
 use crate::input::Delivery;
 use crate::reveal::Started;
 use crate::tool::{CallContext, Tool, ToolOutput};
+use crate::workspace::own_path;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 const MAX_TIMEOUT_SECONDS: f64 = 7.0 * 86_400.0;
@@ -87,6 +88,17 @@ impl Bash {
     }
 }
 
+/// git says nothing of what it passes over, and a commit would seem complete.
+fn with_unstaged(text: String, unstaged: &[PathBuf], agent: &Agent) -> String {
+    if unstaged.is_empty() {
+        return text;
+    }
+    let names: Value = unstaged.iter().take(5).map(|path| agent.workspace.dirs.places.short(path)).collect();
+    let note =
+        format!("[git leaves out {names}: hidden, but not in .gitignore. Only the user can commit a hidden file.]");
+    if text.is_empty() { note } else { format!("{}\n\n{note}", text.trim_end_matches('\n')) }
+}
+
 #[async_trait]
 impl Tool for Bash {
     async fn run(&self, arguments: Value, context: &CallContext<'_>) -> ToolOutput {
@@ -97,7 +109,7 @@ impl Tool for Bash {
             let clearance = agent.clearance(command, &asked).await?;
             agent.start_script(launch(command, agent), command, clearance).await.context("Could not start the command")
         };
-        let Started { process, hidden } = match context.cancel.run_until_cancelled(starting).await {
+        let Started { process, hidden, unstaged } = match context.cancel.run_until_cancelled(starting).await {
             Some(Ok(started)) => started,
             Some(Err(error)) => return ToolOutput::error(format!("{error:#}")),
             None => return ToolOutput::aborted(),
@@ -123,6 +135,7 @@ impl Tool for Bash {
             })
         });
         let failure = failure.map(|failure| failure + &self.hint(&text, &hidden, agent).unwrap_or_default());
+        let text = with_unstaged(text, &unstaged, agent);
         let output = match failure {
             None if text.is_empty() => ToolOutput::success("(no output)"),
             None => ToolOutput::success(text),

@@ -1,12 +1,10 @@
 //! The `edit` tool.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, bail};
+use pihost_workspace::diff::{self, Hunk, Line};
 use pihost_workspace::{read_regular, write_in_place};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use similar::{ChangeTag, TextDiff};
 use tokio_util::sync::CancellationToken;
 
 use super::matching::Haystack;
@@ -43,7 +41,7 @@ pub(super) fn edit(Arguments { path, edits }: Arguments, agent: &Agent, _: &Canc
 
     // An edit shows the model nothing of a change that it had missed.
     let mut details = if seen::is_outdated(agent, &real, &old) { json!({}) } else { seen::details(&real, &new) };
-    describe_change(&mut details, &path, &String::from_utf8_lossy(&old), &String::from_utf8_lossy(&new));
+    describe_change(&mut details, &path, &diff::hunks(&old, &new, CONTEXT_LINES));
     Ok(ToolOutput {
         details: Some(details),
         ..ToolOutput::success(format!("Successfully replaced {} block(s) in {path}.", edits.len()))
@@ -96,28 +94,15 @@ fn apply(old: &[u8], edits: &[Edit], path: &str) -> Result<Vec<u8>> {
 }
 
 /// The diff is taken from the bytes that were written, so it cannot differ from them.
-fn describe_change(details: &mut Value, path: &str, old: &str, new: &str) {
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
-    let groups = diff.grouped_ops(CONTEXT_LINES);
-    let width = groups
-        .iter()
-        .flatten()
-        .last()
-        .map_or(1, |last| last.old_range().end.max(last.new_range().end).to_string().len());
-    let (mut rows, mut first_changed) = (Vec::new(), None);
-    for group in &groups {
-        rows.extend((!rows.is_empty()).then(|| format!(" {:width$} ...", "")));
-        for operation in group {
-            for change in diff.iter_changes(operation) {
-                let number = change.new_index().or(change.old_index()).unwrap_or_default() + 1;
-                if change.tag() != ChangeTag::Equal {
-                    first_changed.get_or_insert(operation.new_range().start + 1);
-                }
-                rows.push(format!("{}{number:width$} {}", change.tag(), change.value().trim_end_matches(['\r', '\n'])));
-            }
-        }
-    }
-    details["diff"] = rows.join("\n").into();
-    details["patch"] = diff.unified_diff().context_radius(CONTEXT_LINES).header(path, path).to_string().into();
-    details["firstChangedLine"] = first_changed.into();
+fn describe_change(details: &mut Value, path: &str, hunks: &[Hunk]) {
+    let width = hunks.last().map_or(1, |last| last.span.old.end.max(last.span.new.end).to_string().len());
+    let row = |Line { sign, number, text }: &Line| {
+        format!("{sign}{number:width$} {}", String::from_utf8_lossy(text).trim_end_matches(['\r', '\n']))
+    };
+    let shown: Vec<_> = hunks.iter().map(|hunk| hunk.lines.iter().map(row).collect::<Vec<_>>().join("\n")).collect();
+    let first_changed =
+        |hunk: &Hunk| hunk.span.new.start + 1 + hunk.lines.iter().take_while(|line| line.sign == ' ').count();
+    details["diff"] = shown.join(&format!("\n {:width$} ...\n", "")).into();
+    details["patch"] = format!("--- {path}\n+++ {path}\n{}", diff::unified(hunks)).into();
+    details["firstChangedLine"] = hunks.first().map(first_changed).into();
 }

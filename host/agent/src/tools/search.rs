@@ -194,15 +194,25 @@ pub(super) fn find(arguments: Arguments, agent: &Agent, cancel: &CancellationTok
         .case_insensitive(!pattern.contains(char::is_uppercase))
         .build()?
         .compile_matcher();
-    let entries =
-        walker(&root).build().flatten().take_while(|_| !cancel.is_cancelled()).filter(|entry| entry.depth() > 0);
-    let found = entries.filter_map(|entry| {
+    let row = |entry: DirEntry| {
         let path = if pattern.starts_with('/') { entry.path() } else { entry.path().strip_prefix(&root).ok()? };
         let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
-        (glob.is_match(path) && agent.workspace.confinement.policies.hider(entry.path().parent()?).is_none())
+        let is_found = entry.depth() > 0 && glob.is_match(path);
+        (is_found && agent.workspace.confinement.policies.hider(entry.path().parent()?).is_none())
             .then(|| relative(&entry, &root) + slash)
+    };
+    let rows = Mutex::new(Vec::new());
+    walker(&root).build_parallel().run(|| {
+        Box::new(|entry| {
+            let is_full = entry.ok().and_then(row).is_some_and(|row| {
+                let mut rows = rows.lock();
+                rows.push(row);
+                rows.len() > limit
+            });
+            if is_full || cancel.is_cancelled() { WalkState::Quit } else { WalkState::Continue }
+        })
     });
-    let mut rows: Vec<String> = found.take(limit + 1).collect();
+    let mut rows = rows.into_inner();
     if cancel.is_cancelled() {
         return Ok(ToolOutput::aborted());
     }

@@ -1,6 +1,6 @@
 //! The programs that parts of pihost need, and how to get them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -11,7 +11,13 @@ const WASI_C: &str = "on Debian or Ubuntu, install clang-19 lld-19 wasi-libc lib
 /// The first line of its output, if it succeeds.
 fn says(program: &str, arguments: &[&str]) -> Option<String> {
     // Outside the project, whose files could choose a toolchain or have one downloaded.
-    let output = Command::new(program).args(arguments).current_dir("/").stdin(Stdio::null()).output().ok()?;
+    let output = Command::new(program)
+        .args(arguments)
+        .current_dir("/")
+        .env("RUSTUP_AUTO_INSTALL", "0")
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
     let text = String::from_utf8_lossy(&output.stdout);
     output.status.success().then(|| text.lines().next().unwrap_or_default().trim().into())
 }
@@ -22,15 +28,17 @@ pub fn git() -> Result<String> {
 
 /// What each is for, and its version or its remedy. pihost works without them.
 pub fn optional() -> [(&'static str, Result<String, &'static str>); 7] {
-    let rust = || {
-        let library = says("rustc", &["--print", "target-libdir", "--target", "wasm32-unknown-unknown"])?;
-        says("cargo", &["--version"]).filter(|_| Path::new(&library).is_dir())
+    let with_target = |folder: PathBuf| {
+        let rustc = folder.join("rustc").to_string_lossy().into_owned();
+        let library = says(&rustc, &["--print", "target-libdir", "--target", "wasm32-unknown-unknown"])?;
+        says(&rustc, &["--version"]).filter(|_| Path::new(&library).is_dir())
     };
+    let rust = || std::env::split_paths(&std::env::var_os("PATH")?).find_map(with_target);
     let set_up_later =
         || ["rustup", "micromamba", "mamba", "conda"].into_iter().find(|tool| says(tool, &["--version"]).is_some());
     let rust = rust().or_else(|| Some(format!("{} will set Rust up at the first build", set_up_later()?)));
     let is_recent =
-        |version: &String| version[1..].split('.').next().and_then(|major| major.parse().ok()) >= Some(20u32);
+        |version: &String| version[1..].split('.').next().and_then(|major| major.parse().ok()) >= Some(26u32);
     let node = says("node", &["--version"]).filter(|version| version.starts_with('v') && is_recent(version));
     let python = says("python3", &["-c", "import pip, sys, tomllib; print('Python', sys.version.split()[0])"]);
     let sdk = std::env::var("WASI_SDK_PATH").map(|folder| folder + "/bin/clang").unwrap_or_default();
@@ -42,7 +50,7 @@ pub fn optional() -> [(&'static str, Result<String, &'static str>); 7] {
         ("plugins in Rust", rust.ok_or("install rustup, from https://rustup.rs")),
         (
             "plugins in TypeScript",
-            node.map(|version| format!("Node.js {version}")).ok_or("install Node.js 20 or later, with npm"),
+            node.map(|version| format!("Node.js {version}")).ok_or("install Node.js 26 or later, with npm"),
         ),
         ("plugins in Python", python.ok_or("install Python 3.11 or later, with pip")),
         ("plugins in C", clang.map(Into::into).ok_or(WASI_C)),

@@ -86,14 +86,8 @@ fn listed(folder: &Path) -> Result<Vec<String>> {
 }
 
 /// `None` if another holds it.
-fn try_lock(path: &Path) -> Result<Option<File>> {
-    let open = || make_parent(path).and_then(|_| File::options().append(true).create(true).open(path));
-    let file = open().with_context(|| format!("cannot open {}", path.display()))?;
-    match file.try_lock() {
-        Ok(()) => Ok(Some(file)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
-    }
+fn lock_if_free(path: &Path) -> Result<Option<File>> {
+    pihost_workspace::try_lock(path).with_context(|| format!("cannot lock {}", path.display()))
 }
 
 impl Desk {
@@ -110,7 +104,7 @@ impl Desk {
     pub async fn sign_in(&self, id: &str, record: &Record) -> Result<File> {
         // Whoever looks for live agents holds the lock for an instant.
         for _ in 0..100 {
-            if let Some(mut file) = try_lock(&self.path("agents", id)?)? {
+            if let Some(mut file) = lock_if_free(&self.path("agents", id)?)? {
                 file.set_len(0)?;
                 file.write_all(&serde_json::to_vec(record)?)?;
                 return Ok(file);
@@ -203,7 +197,7 @@ impl Desk {
     }
 
     pub(crate) fn lock(&self, name: &str) -> Result<Option<Lock>> {
-        Ok(try_lock(&self.path("locks", name)?)?.map(Lock))
+        Ok(lock_if_free(&self.path("locks", name)?)?.map(Lock))
     }
 }
 

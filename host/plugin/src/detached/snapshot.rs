@@ -205,7 +205,7 @@ fn standing_words(plugins: &Plugins) -> Vec<String> {
     let mut words = vec![
         word("no-plugins", None),
         word("agent-dir", Some(&workspace.dirs.agent.to_string_lossy())),
-        word(if workspace.trusted { "approve" } else { "no-approve" }, None),
+        word(if workspace.is_trusted() { "approve" } else { "no-approve" }, None),
         transcript.map_or_else(|| word("no-session", None), |path| word("session", Some(&path.to_string_lossy()))),
     ];
     words.extend(workspace.confinement.is_sandboxed().then(|| word("sandbox", None)));

@@ -37,10 +37,8 @@ impl From<Card> for Peer {
             purpose: card.purpose,
             model: card.model,
             color: card.color,
-            cwd: card.cwd,
             explicit: card.explicit,
             context_percent: card.context_used_pct.min(100) as u8,
-            queue_depth: card.queue_depth,
             health: match card.status {
                 bus::Health::Online => Health::Online,
                 bus::Health::Stale => Health::Stale,

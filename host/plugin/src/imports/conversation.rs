@@ -26,11 +26,7 @@ impl From<&Stored> for Message {
             Stored::Assistant(reply) => Self {
                 calls: reply
                     .calls()
-                    .map(|call| Call {
-                        id: call.id.clone(),
-                        tool: call.name.clone(),
-                        arguments: call.arguments.to_string(),
-                    })
+                    .map(|call| Call { tool: call.name.clone(), arguments: call.arguments.to_string() })
                     .collect(),
                 is_error: reply.failed(),
                 ..plain(Role::Assistant, reply.timestamp)

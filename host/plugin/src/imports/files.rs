@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use pihost_config::Dirs;
-use pihost_workspace::{Patterns, open_regular, read_regular, real_path, write_in_place};
+use pihost_workspace::{Patterns, lexical, open_regular, read_regular, real_path, write_in_place};
 
 use super::{Result, State, needs};
 use crate::bindings::wit::files::{Bundle, Entry, Host};
@@ -127,7 +127,7 @@ impl State {
         let is_dotted =
             |base: &Path| named.strip_prefix(base).is_ok_and(|inside| inside.to_string_lossy().starts_with('.'));
         let is_own = match is_dotted(&places.cwd) && places.cwd != places.home {
-            true => workspace.trusted && real_path(named).starts_with(&places.cwd),
+            true => workspace.is_trusted() && real_path(named).starts_with(&places.cwd),
             false => {
                 (is_dotted(&places.home) || named.starts_with(&workspace.dirs.agent))
                     && (places.cwd == places.home || !named.starts_with(&places.cwd))
@@ -237,6 +237,12 @@ impl Host for State {
                 .then(|| Entry { name: path.file_name().unwrap_or_default().to_string_lossy().into(), is_directory })
         };
         Ok(paths.into_iter().filter_map(entry).collect())
+    }
+
+    fn is_hidden(&mut self, path: String) -> bool {
+        let workspace = &self.agent.workspace;
+        let named = lexical(&workspace.dirs.places.absolute(&path));
+        [real_path(&named), named].iter().any(|path| workspace.confinement.policies.hider(path).is_some())
     }
 
     fn bundles(&mut self) -> Vec<Bundle> {

@@ -20,11 +20,7 @@ const MAX_PATTERNS: usize = 5000;
 impl From<&workspace::Effects> for Effects {
     fn from(effects: &workspace::Effects) -> Self {
         let position = |at: Option<usize>| at.map(|at| at as u32);
-        let command = |ours: &workspace::Command| Command {
-            words: ours.words.clone(),
-            input: ours.input.clone(),
-            piped_from: position(ours.piped_from),
-        };
+        let command = |ours: &workspace::Command| Command { words: ours.words.clone(), input: ours.input.clone() };
         let access = |ours: &workspace::Access| Access {
             action: match ours.action {
                 workspace::Action::List => Action::List,

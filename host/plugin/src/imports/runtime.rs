@@ -88,7 +88,7 @@ impl Host for State {
             temp_dir: text(&real_path(&workspace.dirs.places.cwd.join(std::env::temp_dir()))),
             mode: self.plugins.options.mode,
             has_ui: self.agent.screen.is_attended(),
-            project_trusted: workspace.trusted,
+            project_trusted: workspace.is_trusted(),
         }
     }
 
@@ -102,7 +102,7 @@ impl Host for State {
     }
 
     fn manual(&mut self) -> Result<String> {
-        let unpack = self.plugins.options.library.manual;
+        let unpack = self.plugins.options.library.stock.manual;
         unpack(&self.agent.workspace.dirs).map(|folder| folder.to_string_lossy().into()).map_err(super::failed)
     }
 

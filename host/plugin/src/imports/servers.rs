@@ -58,11 +58,16 @@ impl State {
             let (starter, workspace) = (agent.clone(), &agent.workspace);
             let start = move |launch| start(starter.clone(), launch, kind).boxed();
             let (dirs, http) = (workspace.dirs.clone(), options.http.clone());
-            let site =
-                Site { dirs, trusted: workspace.trusted, http, registry: agent.registry(), start: Box::new(start) };
+            let site = Site {
+                dirs,
+                trusted: workspace.is_trusted(),
+                http,
+                registry: agent.registry(),
+                start: Box::new(start),
+            };
             match kind {
                 ServerKind::Mcp if options.without_mcp => Servers::default(),
-                ServerKind::Mcp => Servers::mcp_of(&options.lineage.project(&workspace.dirs), site),
+                ServerKind::Mcp => Servers::mcp(&options.lineage.project(&workspace.dirs), site),
                 ServerKind::Lsp => Servers::lsp(site, &agent.settings()),
             }
         }))

@@ -17,7 +17,6 @@ use crate::plugin::{Entry, Handle, MailKind, Plugin, TaskKind, Topic};
 use crate::request::Answer;
 
 const MAX_VIEWS: usize = 64;
-const MAX_THEMES: usize = 256;
 const MAX_OPTIONS: usize = 5000;
 /// How far back a new renderer is asked to draw, after a resume or a reload.
 const REDRAWN_MESSAGES: usize = 200;
@@ -224,12 +223,6 @@ impl Host for State {
 
     fn add_theme(&mut self, json: String) -> Result<()> {
         let theme = Theme::parse(&label(&json)).map_err(invalid)?;
-        let added = &mut self.agent.screen.read().added_themes;
-        added.retain(|other| other.name != theme.name);
-        if added.len() >= MAX_THEMES {
-            return Err(invalid(format!("plugins may add at most {MAX_THEMES} themes")));
-        }
-        added.push(theme.into());
-        Ok(())
+        self.agent.screen.read().add_theme(theme).map_err(invalid)
     }
 }

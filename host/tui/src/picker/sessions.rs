@@ -24,6 +24,8 @@ const ACTIONS: &[(&str, &str)] = &[
     ("app.session.deleteNoninvasive", ""),
 ];
 
+/// More than a screenful, shown while the older ones are still being read.
+const FIRST_SHOWN: usize = 200;
 /// How often the list takes in the names that have been found since.
 const NAMING_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -44,9 +46,16 @@ fn load(shelf: Shelf, is_everywhere: bool, jobs: Jobs) -> Listed {
     let listed = Listed::default();
     let weak = Arc::downgrade(&listed);
     std::thread::spawn(move || {
-        let (found, announce) = (shelf.list(is_everywhere), || jobs.send(|app| app.tell_picker(Picked::Refresh)));
-        *weak.upgrade()?.lock() = Some(found.clone());
-        announce();
+        let announce = || jobs.send(|app| app.tell_picker(Picked::Refresh));
+        let (mut newest_first, mut found) = (shelf.list(is_everywhere).peekable(), Vec::new());
+        for count in [FIRST_SHOWN, usize::MAX] {
+            found.extend(newest_first.by_ref().take(count));
+            *weak.upgrade()?.lock() = Some(found.clone());
+            announce();
+            if newest_first.peek().is_none() {
+                break;
+            }
+        }
         let mut unread = found.into_iter().peekable();
         while unread.peek().is_some() {
             let (listed, started) = (weak.upgrade()?, Instant::now());

@@ -1,12 +1,17 @@
 //! Markdown that is still being written. Finished blocks are laid out once, so a frame costs the same at any length.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::code::Code;
 use super::{Pen, Row, Style, markdown};
 
 /// A list with no blank line in it is finished in pieces of about this size.
 const LONG_BLOCK_BYTES: usize = 4096;
+/// Some blocks have no place to finish at, such as a table or a single line. Once one is this long, laying it out is
+/// followed by a rest of so many times as long.
+const HUGE_BLOCK_BYTES: usize = 16 << 10;
+const REST_FACTOR: u32 = 10;
 
 #[derive(Default)]
 pub struct Prose {
@@ -17,9 +22,15 @@ pub struct Prose {
     after_blank: bool,
     /// The marker of the open code fence, if the text is inside one, and its code.
     fence: Option<(String, Arc<Code>)>,
+    rests_until: Option<Instant>,
 }
 
 impl Prose {
+    /// Whether text that is still growing should keep its rows for now.
+    pub fn is_resting(&self) -> bool {
+        self.rests_until.is_some_and(|until| until > Instant::now())
+    }
+
     /// Brings `rows` up to date with `text`, which has only grown since the last call.
     pub fn extend(&mut self, rows: &mut Vec<Row>, text: &str, width: usize, pen: &Pen, base: Style) {
         let render = |block: &str| markdown::render(block, width, pen, base);
@@ -59,11 +70,14 @@ impl Prose {
             self.after_blank = is_blank;
         }
         self.settled_rows = rows.len();
-        match (&self.fence, &text[self.settled_bytes..]) {
+        let (unsettled, started) = (&text[self.settled_bytes..], Instant::now());
+        match (&self.fence, unsettled) {
             (Some((open, _)), rest) if rest.is_empty() || closes(rest, open) => {}
             (Some((_, code)), rest) => rows.extend(markdown::code_line(code, None, rest, width, pen)),
             (None, rest) => rows.extend(render(rest)),
         }
+        self.rests_until =
+            (unsettled.len() > HUGE_BLOCK_BYTES).then(|| Instant::now() + REST_FACTOR * started.elapsed());
     }
 }
 

@@ -89,7 +89,8 @@ impl Cell {
                 self.forget_layout();
             }
         }
-        if std::mem::take(&mut self.is_stale) {
+        let is_resting = self.is_open && self.prose.is_resting();
+        if !is_resting && std::mem::take(&mut self.is_stale) {
             self.lay_out(look);
         }
         without_last_gap(&self.rows)

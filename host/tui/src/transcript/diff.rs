@@ -1,6 +1,6 @@
 //! An edit's changes in colour, with the words that changed marked.
 
-use similar::{ChangeTag, TextDiff};
+use pihost_workspace::diff::replacements;
 
 use crate::text::{Pen, Role, Row, Span, Style, indent, wrap};
 
@@ -25,16 +25,18 @@ fn words(text: &str) -> Vec<&str> {
 fn marked(text: &str, other: &str, style: Style) -> Option<Vec<Span>> {
     let [own, others] = [text, other].map(|text| Some(text).filter(|text| text.len() <= MAX_COMPARED_BYTES).map(words));
     let (own, others) = own.zip(others)?;
-    let diff = TextDiff::from_slices(&own, &others);
-    let changes = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Insert);
-    let changes: Vec<_> = changes.map(|change| (change.value(), change.tag() == ChangeTag::Delete)).collect();
+    let [old, new] = [&own, &others].map(|words| words.iter().map(|word| word.as_bytes()).collect::<Vec<_>>());
+    let mut changes: Vec<_> = own.iter().map(|word| (*word, false)).collect();
+    replacements(&old, &new).into_iter().flat_map(|change| change.old).for_each(|at| changes[at].1 = true);
+    let shared = changes.iter().filter(|(_, is_changed)| !is_changed).count();
     let spans = |run: &[(&str, bool)]| {
         let text: String = run.iter().map(|(word, _)| *word).collect();
         // Spaces at a change's end are marked only when they are all of it.
         let (core, rest) = text.split_at(Some(text.trim_end().len()).filter(|end| *end > 0).unwrap_or(text.len()));
         [if run[0].1 { style.reversed() } else { style }.span(core), style.span(rest)]
     };
-    (diff.ratio() > 0.5).then(|| changes.chunk_by(|one, next| one.1 == next.1).flat_map(spans).collect())
+    (4 * shared > own.len() + others.len())
+        .then(|| changes.chunk_by(|one, next| one.1 == next.1).flat_map(spans).collect())
 }
 
 /// `lines` are in Pi's format: a sign, a padded line number, a space and the text.

@@ -31,7 +31,7 @@ fn pi_users_project() -> Project {
 }
 
 fn configuration(project: &Project) -> String {
-    project.sh("cd ~; find . -type f ! -path '*/sessions/*' ! -path '*/pihost/*' -exec cksum {} + | sort")
+    project.sh("cd ~; find . -type f ! -path '*/sessions/*' ! -path '*/pihost/*' ! -path './.rustup/*' -exec cksum {} + | sort")
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn login_stores_a_key_unseen_and_logout_removes_it() {
     tui.open("/login groq", "groq key");
     tui.submit(&paste("gsk-hush\n"));
     wait_until("the key is stored", stored);
-    tui.wait_until_gone("groq key:");
+    tui.wait_until_gone("groq key");
     tui.submit("/model groq/quick-one");
     tui.wait_for_footer("quick-one");
     tui.submit("hello");

@@ -244,3 +244,19 @@ fn a_carriage_return_redraws_a_line_of_output_but_hides_nothing_in_a_file() {
     assert_has!(screen, "   written-after\n\n   Command line\n", "   99%\n   end\n");
     assert_lacks!(screen, "10%");
 }
+
+#[test]
+fn the_end_of_a_huge_block_is_shown_while_it_is_still_open() {
+    in_each_mode(|project| {
+        let mut feed = Feed::serve(project);
+        let tui = project.tui(&["go"]);
+        feed.say(&"http://a.example ".repeat(1200));
+        for word in ["first ", "second ", "third "] {
+            feed.say(word);
+            tui.wait_for(word.trim());
+        }
+        feed.say("last");
+        feed.finish();
+        tui.wait_for_answer("last");
+    });
+}

@@ -119,7 +119,7 @@ servers:
 cargo-component:
     command -v cargo-component || cargo install --locked --debug cargo-component@0.21.1
     # It looks for this target even when it builds for another, and an empty folder satisfies it.
-    mkdir -p "$(rustc --print sysroot)/lib/rustlib/wasm32-wasip1"
+    mkdir -p "$("$(PIHOST_TOOLS="{{ target }}" sh sdk-guest/rust/build.sh --toolchain)/rustc" --print sysroot)/lib/rustlib/wasm32-wasip1"
 
 # Rewrite the model catalogue from a release of @earendil-works/pi-ai
 refresh-models version:

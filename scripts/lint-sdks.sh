@@ -7,10 +7,10 @@
 # It needs python3 with venv and pip, Node.js with npm, cargo, shellcheck, actionlint or a conda to install it, and what sdk-guest/c/build.sh names.
 set -eu
 
-python_linters="ruff==0.17.8 mypy==2.5.0"
-node_linters="@biomejs/biome@2.6.12 typescript@7.0.2 @jridgewell/trace-mapping@0.3.31"
-node_types=@types/node@20.19.25
-wasm_tools=1.254.0
+python_linters="ruff==0.17.9 mypy==2.5.0"
+node_linters="@biomejs/biome@2.6.13 typescript@7.1.2 @jridgewell/trace-mapping@0.3.31"
+node_types=@types/node@26.6.13
+wasm_tools=1.264.0
 
 cd "$(dirname "$0")/.."
 root=$PWD

@@ -19,7 +19,8 @@ if [ ! -f "$folder/model.gguf" ]; then
     fi
     python3 -m venv "$folder/venv"
     "$folder/venv/bin/pip" install --quiet gguf huggingface_hub safetensors ml_dtypes >&2
-    "$folder/venv/bin/python" "$converter" "$folder/partial.gguf" >&2
+    # The hub's client overflows on a timeout of more than 24 days, which is how a mirror may spell "none".
+    HF_HUB_ETAG_TIMEOUT=3600 "$folder/venv/bin/python" "$converter" "$folder/partial.gguf" >&2
     mv "$folder/partial.gguf" "$folder/model.gguf"
 fi
 echo "$folder"

@@ -9,16 +9,16 @@ PATH=$folder/node/bin:$PATH
 
 # The tests' driver is TypeScript that Node.js runs as it is.
 node_fits() {
-    node -e 'process.exit(parseInt(process.versions.node) >= 24 ? 0 : 1)' 2>/dev/null
+    node -e 'process.exit(parseInt(process.versions.node) >= 26 ? 0 : 1)' 2>/dev/null
 }
 
 if ! node_fits; then
     conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-        echo "This needs Node.js 24 or later, or micromamba, mamba or conda." >&2
+        echo "This needs Node.js 26 or later, or micromamba, mamba or conda." >&2
         exit 1
     }
     rm -rf "$folder/node"
-    "$conda" create --yes --quiet --prefix "$folder/node" --override-channels --channel conda-forge 'nodejs=24.*' >&2
+    "$conda" create --yes --quiet --prefix "$folder/node" --override-channels --channel conda-forge 'nodejs=26.*' >&2
     hash -r
 elif [ ! -x "$folder/node/bin/node" ]; then
     mkdir -p "$folder/node/bin"
@@ -27,7 +27,7 @@ fi
 
 if [ "$(cat "$folder/version" 2>/dev/null)" != "$version" ]; then
     npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel error --save-exact \
-        "@earendil-works/pi-coding-agent@$version" @types/node@24 >&2
+        "@earendil-works/pi-coding-agent@$version" @types/node@26 >&2
     echo "$version" >"$folder/version"
 fi
 echo "$folder"

@@ -105,7 +105,10 @@ impl Family {
 
     /// Waits until none is running.
     pub async fn settled(&self) {
-        while let Some(ended) = Some(self.ended.notified()).filter(|_| self.running() > 0) {
+        // Listening comes before looking, so that no end falls between the two.
+        while let ended = self.ended.notified()
+            && self.running() > 0
+        {
             ended.await;
         }
     }

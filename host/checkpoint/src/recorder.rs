@@ -154,7 +154,7 @@ impl Recorder {
         };
         let changes = tree.refresh(&Look::new(repository, &self.excluded, &self.copier()))?;
         // New rules call for a new picture.
-        state.tree = Some(tree).filter(|_| !changes.iter().any(|change| change.path.ends_with(RULES_FILE)));
+        state.tree = changes.iter().all(|change| !change.path.ends_with(RULES_FILE)).then_some(tree);
         Ok(changes)
     }
 

@@ -1,14 +1,13 @@
 //! What is inside the binary: the bundled plugins, and the skills and the manual, which are written out on first use.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use clap::CommandFactory;
 use pihost_config::Dirs;
 use pihost_plugin::{Bundled, Library, Stock};
-use pihost_workspace::write_in_place;
+use pihost_workspace::{private_folder, write_in_place};
 
 use crate::args::Args;
 
@@ -40,7 +39,7 @@ fn manual(dirs: &Dirs) -> io::Result<PathBuf> {
 fn unpack((digest, files): Files, dirs: &Dirs) -> io::Result<PathBuf> {
     let folder = dirs.skill_cache().join(digest);
     if !folder.is_dir() {
-        DirBuilder::new().recursive(true).mode(0o700).create(dirs.skill_cache())?;
+        private_folder(&dirs.skill_cache())?;
         let draft = tempfile::tempdir_in(dirs.skill_cache())?;
         files.iter().try_for_each(|(path, bytes)| write_in_place(&draft.path().join(path), bytes))?;
         // Another pihost may have won the race to write them, which is as good.

@@ -76,7 +76,8 @@ pub async fn serve(
             && let Some(command) = lines.held.pop_front()
         {
             let is_change = SESSION_CHANGES.iter().any(|name| command["type"] == *name);
-            change = Some(running.spawn(respond(agent.clone(), command))).filter(|_| is_change);
+            let responding = running.spawn(respond(agent.clone(), command));
+            change = is_change.then_some(responding);
         }
         if is_closed && lines.held.is_empty() {
             break;

@@ -1,13 +1,13 @@
 //! Reading and updating configuration files.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use pihost_workspace::{read_regular, write_in_place};
+use pihost_workspace::{private_folder, read_regular, write_in_place};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -55,7 +55,7 @@ pub fn read_jsonc<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
 /// Changes a JSON object under Pi's lock, keeping every other key. A new file is private to the user.
 pub fn update_json(path: &Path, change: impl FnOnce(&mut Value)) -> Result<()> {
     let update = || -> Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().context("it has no folder")?)?;
+        private_folder(path.parent().context("it has no folder")?)?;
         let _lock = Lock::take(path)?;
         let mut value = Value::Object(read_json::<Map<String, Value>>(path)?);
         change(&mut value);

@@ -3,10 +3,10 @@
 mod config;
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use pihost_config::Dirs;
+use pihost_workspace::private_folder;
 use wasmtime::Engine;
 use wasmtime::component::{Component, HasSelf, Linker};
 
@@ -113,7 +114,7 @@ impl Runtime {
 
     /// Waits for any other process that is compiling `package`, whose result can then be used.
     pub fn take_turn(&self, package: &Package) -> Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.cache)?;
+        private_folder(&self.cache)?;
         let turn = File::create(self.cache_path(package)?.with_extension("lock"))?;
         turn.lock()?;
         Ok(turn)

@@ -1,12 +1,12 @@
 //! A plugin's log: its recent lines in memory, and more of them on disk.
 
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use pihost_agent::text::{head, without_controls};
+use pihost_workspace::private_folder;
 
 const RECENT_LINES: usize = 200;
 const MAX_LINE_BYTES: usize = 2000;
@@ -40,10 +40,7 @@ impl Log {
         let file = match &mut self.file {
             Some(file) => file,
             none => {
-                self.path
-                    .parent()
-                    .into_iter()
-                    .try_for_each(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))?;
+                self.path.parent().into_iter().try_for_each(private_folder)?;
                 none.insert(File::options().append(true).create(true).open(&self.path)?)
             }
         };

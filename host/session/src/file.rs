@@ -39,9 +39,9 @@ impl SessionFile {
 
     /// `file` is open for appending, and locked.
     pub fn opened(path: &Path, file: File) -> io::Result<Self> {
-        let (written, mut last) = (file.metadata()?.len(), [b'\n']);
+        let (written, mut last) = (file.metadata()?.len(), *b"\n");
         file.read_at(&mut last, written.saturating_sub(1))?;
-        let unwritten = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
+        let unwritten = if last == *b"\n" { Vec::new() } else { vec![b'\n'] };
         Ok(Self { path: Some(std::path::absolute(path)?), file: Some(file), written, unwritten })
     }
 

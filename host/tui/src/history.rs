@@ -1,13 +1,14 @@
 //! The prompts that Up brings back: this project's, from every run that saved its session.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use pihost_agent::Agent;
 use pihost_model::{Message, text_of};
+use pihost_workspace::private_folder;
 use serde::{Deserialize, Serialize};
 
 use crate::bindings::Way;
@@ -41,7 +42,7 @@ fn project(agent: &Agent) -> String {
 }
 
 fn append(path: &Path, line: &Line) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+    private_folder(path.parent().unwrap_or(path))?;
     let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
     file.write_all(format!("{}\n", serde_json::json!(line)).as_bytes())?;
     if file.metadata()?.len() > MAX_FILE_BYTES {

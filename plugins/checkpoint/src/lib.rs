@@ -118,7 +118,7 @@ async fn undo(extent: Option<Extent>) -> Result {
 
         let (mut undone, position) = (Undone::load()?, session::position());
         let files = checkpoints::restore(&turn.id, direction).await?;
-        let has_moved = conclude(direction, &files, Some(&*turn.entry).filter(|_| extent == Extent::All)).await?;
+        let has_moved = conclude(direction, &files, (extent == Extent::All).then_some(&*turn.entry)).await?;
         let (left, is_partial) = (position.filter(|_| has_moved), leaves_any(&files));
         undone.turns.push(Step { id: turn.id, prompt: turn.prompt, left, is_partial, next: next_in_line()? });
         return undone.save();

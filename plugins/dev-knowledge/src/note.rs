@@ -81,7 +81,8 @@ fn sections(body: &str, first_line: usize) -> Vec<Section> {
         match heading {
             Some(heading) => {
                 let next = Section { heading: heading.trim().into(), line: number + 1, text: String::new() };
-                all.extend(Some(std::mem::replace(&mut current, next)).filter(|_| number > first_line));
+                let finished = std::mem::replace(&mut current, next);
+                all.extend((number > first_line).then_some(finished));
             }
             None => current.text.extend([line, "\n"]),
         }

@@ -81,7 +81,7 @@ impl RulesFile {
         for CommandRule { pattern, reason, ask } in self.bash_tool_patterns.into_iter().flatten() {
             let reason = reason.as_deref().unwrap_or("the command matches this pattern");
             let severity = if ask { Severity::Ask } else { Severity::Block };
-            rules.push(Rule::new(&pattern.source.clone(), reason, source, severity, Test::Regex(pattern.into())));
+            rules.push(Rule::new(&pattern.source.clone(), reason, source, severity, Test::Regex(pattern)));
         }
         for (paths, protection, reason) in [
             (self.zero_access_paths, Protection::ZeroAccess, "the path is under zeroAccessPaths"),

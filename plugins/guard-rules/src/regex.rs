@@ -30,7 +30,7 @@ enum Engine {
     /// Takes linear time, whatever the pattern.
     Linear(regex_lite::Regex),
     /// For look-around, back-references and the spellings that only JavaScript has.
-    Backtracking(regress::Regex),
+    Backtracking(Box<regress::Regex>),
 }
 
 impl Regex {
@@ -42,7 +42,9 @@ impl Regex {
         let engine = match regex_lite::Regex::new(source) {
             Ok(regex) if means_the_same => Engine::Linear(regex),
             _ => Engine::Backtracking(
-                regress::Regex::new(source).map_err(|why| format!("`{source}` is not a regular expression: {why}"))?,
+                regress::Regex::new(source)
+                    .map_err(|why| format!("`{source}` is not a regular expression: {why}"))?
+                    .into(),
             ),
         };
         let needed = needed_text(source).unwrap_or_default();

@@ -41,7 +41,7 @@ pub struct Rule {
 }
 
 pub enum Test {
-    Regex(Box<Regex>),
+    Regex(Regex),
     Shapes(Vec<Shape>),
     Paths(Protection, Vec<PathPattern>),
     /// A folder is deleted. Inside the project that is fine if it is `disposable` and not `source`; elsewhere only if

@@ -1,9 +1,8 @@
 //! The folder through which one plugin, in one project, finds its detached agents and shares notes with them.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use pihost_agent::screen::Form;
 use pihost_bundle::digest;
 use pihost_config::Dirs;
-use pihost_workspace::read_regular;
+use pihost_workspace::{private_folder, read_regular};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +52,7 @@ fn check_name(name: &str) -> Result<&str> {
 
 fn make_parent(path: &Path) -> io::Result<&Path> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
+    private_folder(folder).map(|()| folder)
 }
 
 /// Unlike `write_in_place`, a new file too appears whole.

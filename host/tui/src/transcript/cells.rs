@@ -160,7 +160,7 @@ impl Cell {
                 block([rows, pictures(images, look)].concat(), pen.span("accent", ">"), "userMessageBg", look)
             }
             (Content::Labelled { label, text, folded }, _) => {
-                let shown = Some(text.as_str()).filter(|_| expanded || !folded);
+                let shown = (expanded || !folded).then_some(text.as_str());
                 block(labelled(label, shown, inner, pen), " ".into(), "customMessageBg", look)
             }
             (Content::Notice { source, level, text }, _) => notice(source.as_deref(), *level, text, width, pen),

@@ -4,15 +4,14 @@
 //! command, and takes the note back once its last process has gone, unless one of them has appeared. The note comes
 //! first so that killing the helper, or pihost, leaves it in place.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::write_in_place;
+use crate::files::{private_folder, write_in_place};
 use crate::paths::real_path;
 
 /// The ending of a note whose commands have all gone.
@@ -100,7 +99,7 @@ impl Arrivals {
 
     /// Where the agent folder cannot be written, commands run with no note.
     pub(super) fn make_room(&self) -> Option<PathBuf> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.notes).ok().map(|()| self.notes.clone())
+        private_folder(&self.notes).ok().map(|()| self.notes.clone())
     }
 }
 

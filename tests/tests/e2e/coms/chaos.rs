@@ -23,7 +23,7 @@ fn endure(pool: &Pool, mut strike: impl FnMut(usize)) {
         let (gate, begun) = (Gate::default(), Arc::new(Mutex::new(0)));
         let (counted, held, progress) = (runs.clone(), gate.clone(), begun.clone());
         pool.intercept(move |request| {
-            let prompt = Some(request.prompt()).filter(|_| last_message(request)["role"] == "user")?;
+            let prompt = (last_message(request)["role"] == "user").then(|| request.prompt())?;
             *counted.lock().unwrap().entry(words(&prompt)?.into()).or_default() += 1;
             let mut begun = progress.lock().unwrap();
             *begun += 1;

@@ -4,7 +4,16 @@ import { cancel, done } from "pihost:plugin/runtime@0.1.0";
 import * as host from "pihost:plugin/steer@0.1.0";
 import { checked } from "./errors.ts";
 import { stringify } from "./json.ts";
-import { type Abortable, type Awaitable, type Context, outcome, required, Stream, type Subscription, serve } from "./tasks.ts";
+import {
+  type Abortable,
+  type Awaitable,
+  type Context,
+  outcome,
+  required,
+  Stream,
+  type Subscription,
+  serve,
+} from "./tasks.ts";
 
 export type { Delivery, Hook } from "pihost:plugin/steer@0.1.0";
 

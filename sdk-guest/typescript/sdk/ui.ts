@@ -4,7 +4,16 @@ import type { Handle, Level } from "pihost:plugin/types@0.1.0";
 import * as host from "pihost:plugin/ui@0.1.0";
 import { checked } from "./errors.ts";
 import { stringify, withDetails } from "./json.ts";
-import { type Abortable, type Awaitable, clampDelay, once, required, Stream, type Subscription, serve } from "./tasks.ts";
+import {
+  type Abortable,
+  type Awaitable,
+  clampDelay,
+  once,
+  required,
+  Stream,
+  type Subscription,
+  serve,
+} from "./tasks.ts";
 import type { Output } from "./tools.ts";
 import { type Content, View } from "./view.ts";
 

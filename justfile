@@ -98,10 +98,18 @@ bench-checkpoint *args: build
 [group("benchmarks")]
 bench-team: build
     bench/team.py "{{ pihost }}"
+
 # Measure a search of your notes, for wikis of several sizes
 [group("benchmarks")]
 bench-knowledge: build
     bench/knowledge.py "{{ pihost }}"
+
+# Find the functions that run at start-up, for the linker to put together. It needs valgrind
+[group("benchmarks")]
+order-code:
+    cargo rustc --release --bin pihost -- -C strip=none
+    PIHOST="{{ pihost }}" bench/order_code.py > "{{ target }}/start-up.ld"
+    mv "{{ target }}/start-up.ld" host/cli/start-up.ld
 
 # Set up llama.cpp and a tiny model for the tests, and print the folder for PIHOST_LLAMA
 llama:

@@ -38,10 +38,7 @@ fn main() -> Result<()> {
     ["docs", "agents"].iter().for_each(|folder| println!("cargo::rerun-if-changed={}", root.join(folder).display()));
     fs::write(out.join("manual.rs"), embed(&root, &manual)?)?;
 
-    if can_pack_relocations() {
-        // The loader otherwise reads 2 MB of them at every start, which is a tenth of pihost's memory.
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
-    }
+    tune_linker(&root, &out)?;
 
     let mut templates = String::new();
     for language in fs::read_dir(root.join("sdk-guest"))? {
@@ -55,11 +52,24 @@ fn main() -> Result<()> {
     Ok(fs::write(out.join("sdk.rs"), format!("&[{templates}]"))?)
 }
 
-/// That takes glibc 2.36, which we can vouch for only when building for this machine.
-fn can_pack_relocations() -> bool {
-    let said = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout).unwrap_or_default();
-    let minor = String::from_utf8_lossy(&said).trim().strip_prefix("glibc 2.").and_then(|minor| minor.parse().ok());
-    env::var("HOST") == env::var("TARGET") && minor >= Some(36u32)
+/// Each of these saves memory at every start. Not every linker or C library takes them, so each is tried first.
+fn tune_linker(root: &Path, out: &Path) -> Result<()> {
+    if env::var("PROFILE")? != "release" || env::var("HOST")? != env::var("TARGET")? {
+        return Ok(());
+    }
+    let (order, source, probe) = (root.join("host/cli/start-up.ld"), out.join("probe.rs"), out.join("probe"));
+    println!("cargo::rerun-if-changed={}", order.display());
+    fs::write(&source, "fn main() {}")?;
+    for argument in ["-Wl,-z,pack-relative-relocs".into(), format!("-Wl,-T,{}", order.display())] {
+        let mut rustc = Command::new(env::var("RUSTC")?);
+        rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS")?.split_terminator('\x1f'));
+        rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+        rustc.arg(format!("-Clink-arg={argument}")).arg(&source).arg("-o").arg(&probe);
+        if rustc.output()?.status.success() && Command::new(&probe).output()?.status.success() {
+            println!("cargo::rustc-link-arg-bins={argument}");
+        }
+    }
+    Ok(())
 }
 
 /// The files beneath `folder`, through links. Cargo is told to watch each.

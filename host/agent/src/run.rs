@@ -297,16 +297,16 @@ impl Run<'_> {
         }
     }
 
-    async fn context(&self) -> Vec<Arc<Message>> {
-        let (hooks, messages) = (self.agent.hooks(), self.agent.session().context().to_vec());
+    async fn context(&self) -> Arc<Vec<Arc<Message>>> {
+        let (hooks, messages) = (self.agent.hooks(), self.agent.session().shared_context());
         if !self.agent.is_intercepted(Hook::Context) {
             return messages;
         }
-        let Some(rewritten) = hooks.rewrite(Hook::Context, "", &json!(messages).to_string()).await else {
+        let Some(rewritten) = hooks.rewrite(Hook::Context, "", &json!(*messages).to_string()).await else {
             return messages;
         };
         match serde_json::from_str::<Vec<StoredMessage>>(&rewritten) {
-            Ok(stored) => stored.into_iter().filter_map(StoredMessage::into_message).map(Arc::new).collect(),
+            Ok(stored) => Arc::new(stored.into_iter().filter_map(StoredMessage::into_message).map(Arc::new).collect()),
             Err(error) => {
                 self.agent.notify(
                     Level::Error,

@@ -9,7 +9,8 @@ const PROSE_KEYS: [&str; 3] = ["description", "argumenthint", "color"];
 #[derive(Debug, Default)]
 pub struct Document {
     fields: Mapping,
-    lines: Vec<String>,
+    /// The whole document, with every line ending as LF.
+    text: String,
     pub body: String,
 }
 
@@ -25,22 +26,26 @@ impl Document {
     }
 
     fn read(text: &str, unclosed: fn(usize) -> Result<(), String>) -> Result<Self, String> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let lines: Vec<String> = text.split(['\n', '\r']).map(Into::into).collect();
-        let is_fence = |at: &usize| lines[*at].trim_end() == "---";
-        let open = lines.iter().position(|line| !line.trim().is_empty()).filter(is_fence);
-        let Some((open, close)) = open.and_then(|open| Some((open, (open + 1..lines.len()).find(is_fence)?))) else {
+        let text = text.trim_start_matches('\u{feff}');
+        let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
+        let is_fence = |line: &str| line.trim_end() == "---";
+        let first = text.lines().enumerate().find(|(_, line)| !line.trim().is_empty());
+        let open = first.filter(|(_, line)| is_fence(line)).map(|(at, _)| at);
+        let length = |open: usize| text.lines().skip(open + 1).position(is_fence);
+        let Some((open, length)) = open.and_then(|open| Some((open, length(open)?))) else {
             open.into_iter().try_for_each(|open| unclosed(open + 1))?;
-            return Ok(Self { body: lines.join("\n").trim().into(), lines, ..Self::default() });
+            return Ok(Self { body: text.trim().into(), text, ..Self::default() });
         };
+        let lines: Vec<_> = text.lines().skip(open + 1).take(length).collect();
         // Blank lines stand for those above, so that errors count lines as the file does.
-        let yaml = "\n".repeat(open + 1) + &quote_prose(&lines[open + 1..close]);
+        let yaml = "\n".repeat(open + 1) + &quote_prose(&lines);
         let fields = match yaml_serde::from_str(&yaml).map_err(|error| format!("in its front matter: {error}"))? {
             Value::Mapping(fields) => fields,
             Value::Null => Mapping::new(),
             _ => return Err(format!("the front matter at line {} is not `key: value` lines", open + 2)),
         };
-        Ok(Self { fields, body: lines[close + 1..].join("\n").trim().into(), lines })
+        let body = text.splitn(open + length + 3, '\n').nth(open + length + 2).unwrap_or_default().trim().into();
+        Ok(Self { fields, text, body })
     }
 
     /// Keys match in any case, and with or without `-` and `_`.
@@ -74,13 +79,13 @@ impl Document {
 
     /// The first line, counted from 1, that starts with this key.
     pub fn line_of(&self, key: &str) -> usize {
-        self.lines.iter().position(|line| key_of(line) == Some(fold(key))).map_or(1, |at| at + 1)
+        self.text.lines().position(|line| key_of(line) == Some(fold(key))).map_or(1, |at| at + 1)
     }
 
     /// A line that sets a limit on tools where none would be read: in a file with no front matter at its top.
     pub fn stray_limit(&self) -> Option<usize> {
-        let is_limit = |line: &String| sets_limit(line) && line.starts_with(char::is_lowercase);
-        self.lines.iter().position(is_limit).filter(|_| self.fields.is_empty()).map(|at| at + 1)
+        let is_limit = |line: &str| sets_limit(line) && line.starts_with(char::is_lowercase);
+        self.text.lines().position(is_limit).filter(|_| self.fields.is_empty()).map(|at| at + 1)
     }
 }
 
@@ -102,7 +107,7 @@ fn is_indented(line: &str) -> bool {
 }
 
 /// Quotes the unquoted values of [`PROSE_KEYS`], and keeps every line where it was.
-fn quote_prose(lines: &[String]) -> String {
+fn quote_prose(lines: &[&str]) -> String {
     let (mut yaml, mut rest) = (String::new(), lines);
     while let Some((line, below)) = rest.split_first() {
         rest = below;
@@ -111,7 +116,7 @@ fn quote_prose(lines: &[String]) -> String {
         let more = below.iter().take_while(|line| is_indented(line) && !sets_limit(line)).count();
         match line.split_once(':').filter(|(_, value)| is_prose && is_unquoted(value.trim(), more)) {
             Some((key, value)) => {
-                let parts: Vec<_> = [value].into_iter().chain(below[..more].iter().map(String::as_str)).collect();
+                let parts: Vec<_> = [value].into_iter().chain(below[..more].iter().copied()).collect();
                 yaml += &format!("{key}: '{}'\n", parts.join("\n ").trim_start().replace('\'', "''"));
                 rest = &below[more..];
             }

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::net::IpAddr;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, Once, OnceLock};
 use std::time::Duration;
 
 use reqwest::Url;
@@ -30,6 +30,11 @@ impl Http {
 
     /// The client for `url`. A server on this machine is never reached through a proxy.
     pub fn client(&self, url: &Url) -> Result<&reqwest::Client, String> {
+        static READING: Once = Once::new();
+        if url.scheme() == "https" {
+            // The roots are then read while the name is looked up and the connection is made.
+            READING.call_once(|| _ = std::thread::Builder::new().spawn(|| VERIFIER.is_ok()));
+        }
         let local = is_on_this_machine(url);
         let slot = if local { &self.loopback } else { &self.remote };
         slot.get_or_init(|| {
@@ -71,7 +76,7 @@ impl Http {
         let mut tls = rustls::ClientConfig::builder_with_provider(crypto.clone())
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(SystemTrust { crypto, verifier: OnceLock::new() }))
+            .with_custom_certificate_verifier(Arc::new(SystemTrust { crypto }))
             .with_no_client_auth();
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         let builder = reqwest::Client::builder()
@@ -121,11 +126,12 @@ pub fn causes(error: &dyn Error) -> String {
     text
 }
 
-/// The platform's verifier, loaded at the first handshake: reading the system's roots outlasts our whole start-up.
+/// Reading the system's roots takes as long as our whole start-up, so it waits until they are needed.
+static VERIFIER: LazyLock<Result<Verifier, rustls::Error>> = LazyLock::new(|| Verifier::new(crypto()));
+
 #[derive(Debug)]
 struct SystemTrust {
     crypto: Arc<CryptoProvider>,
-    verifier: OnceLock<Result<Verifier, rustls::Error>>,
 }
 
 impl ServerCertVerifier for SystemTrust {
@@ -137,8 +143,7 @@ impl ServerCertVerifier for SystemTrust {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let verifier = self.verifier.get_or_init(|| Verifier::new(self.crypto.clone()));
-        verifier.as_ref().map_err(Clone::clone)?.verify_server_cert(end_entity, intermediates, name, ocsp, now)
+        VERIFIER.as_ref().map_err(Clone::clone)?.verify_server_cert(end_entity, intermediates, name, ocsp, now)
     }
 
     fn verify_tls12_signature(

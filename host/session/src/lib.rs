@@ -32,7 +32,7 @@ pub struct Session {
     file: SessionFile,
     /// The positions of the entries from the root to the leaf.
     branch: Vec<usize>,
-    context: Vec<Arc<Message>>,
+    context: Arc<Vec<Arc<Message>>>,
     /// How much of `context` was there at the last compaction or edit. Usage figures within it are out of date.
     stale_context: usize,
     system: SystemMessage,
@@ -96,7 +96,7 @@ impl Session {
         self.entries.push(entry);
         self.account_for(position);
         match &self.entries[position].record {
-            Record::Message(message) => self.context.push(message.clone()),
+            Record::Message(message) => Arc::make_mut(&mut self.context).push(message.clone()),
             Record::ContextEdit { .. } => self.rebuild_context(),
             Record::Compaction { .. } => {
                 self.rebuild_context();
@@ -178,7 +178,7 @@ impl Session {
     }
 
     fn rebuild_context(&mut self) {
-        self.context = self.context_entries(false).into_iter().map(|(_, message)| message).collect();
+        self.context = self.context_entries(false).into_iter().map(|(_, message)| message).collect::<Vec<_>>().into();
         let reshapes = |entry: &&Entry| matches!(entry.record, Record::Compaction { .. } | Record::ContextEdit { .. });
         let since = self.branch().rev().take_while(|entry| !reshapes(entry)).filter_map(Entry::message).count();
         self.stale_context = self.context.len().saturating_sub(since);
@@ -231,6 +231,11 @@ impl Session {
     /// What the model is to see.
     pub fn context(&self) -> &[Arc<Message>] {
         &self.context
+    }
+
+    /// The same, to keep. That costs nothing unless the session grows meanwhile.
+    pub fn shared_context(&self) -> Arc<Vec<Arc<Message>>> {
+        self.context.clone()
     }
 
     /// The size of the context: the provider's last count, if it is still good, plus an estimate of what came after.

@@ -21,7 +21,7 @@ from procs import Terminal
 from race import DONE, TIMEOUT, expect
 
 # A longer pattern would tell few more functions apart.
-MAX_PATTERN = 120
+MAX_PATTERN = 100
 # A crate's hash, or an offset that depends on the lengths of such hashes.
 UNSTABLE = re.compile(r"Cs[0-9A-Za-z]{9,11}_|B[0-9A-Za-z]{0,2}_")
 
@@ -53,7 +53,8 @@ def converse(agent: Pihost, mock: MockLLM) -> None:
 
 
 def pattern(symbol: str) -> str:
-    return f".text.*{UNSTABLE.sub('*', symbol)[:MAX_PATTERN].rstrip('*')}*"
+    # The fixed prefix lets the linker reject most sections at once, which makes the link eight times as fast.
+    return f".text.{UNSTABLE.sub('*', symbol)[:MAX_PATTERN].rstrip('*')}*"
 
 
 def main() -> None:
@@ -63,7 +64,8 @@ def main() -> None:
         traces = "".join(file.read_text() for file in Path(root).glob("calls.*"))
     patterns = sorted({pattern(symbol) for symbol in re.findall(r"^fn=(_R\w+)", traces, re.MULTILINE)})
     print("/* Written by `./dev order-code`. A pattern that no longer matches does no harm. */")
-    print("SECTIONS { .text.start : { *(", *patterns, ") } } INSERT BEFORE .text;", sep="\n")
+    # Code that runs only once counts as unlikely, and there is little of it.
+    print("SECTIONS { .text.start : { *(", *patterns, ") *(.text.unlikely.*) } } INSERT BEFORE .text;", sep="\n")
 
 
 if __name__ == "__main__":

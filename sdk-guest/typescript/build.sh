@@ -22,7 +22,7 @@ if [ ! -d "$tools" ]; then
     fresh=$(mktemp -d "$tools.XXXXXX")
     trap 'rm -rf "$fresh"' EXIT
     # shellcheck disable=SC2086 # One word for each package.
-    npm install --prefix "$fresh" --ignore-scripts --no-audit --no-fund --loglevel error $packages >&2 ||
+    npm install --prefix "$fresh" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error $packages >&2 ||
         fail "npm could not install the toolchain."
     # Another build may have got there first. None ever sees half an install.
     [ -d "$tools" ] || mv "$fresh" "$tools"

@@ -67,3 +67,16 @@ fn doctor_gives_a_remedy_for_each_missing_program() {
     );
     assert_has!(project.run(&["doctor"]).stdout, "ok      git: git version", "ok      plugins in Rust");
 }
+
+#[test]
+fn doctor_does_not_pass_half_a_toolchain() {
+    let project = Project::new();
+    project.write("bin/node", "#!/bin/sh\necho v26.0.0\n");
+    project.write("bin/clang", "#!/bin/sh\necho /usr/lib/wasm32-wasi/libc.a\n");
+    let folder = project.sh("chmod +x bin/*; cd bin; pwd");
+    let report = || Run::of(project.command(&["doctor"]).env("PATH", folder.trim())).stdout;
+    assert_has!(report(), "missing plugins in TypeScript: install npm", "missing plugins in C: install Rust");
+
+    project.sh("cp bin/node bin/npm; cp bin/node bin/cargo");
+    assert_has!(report(), "ok      plugins in TypeScript: Node.js v26.0.0", "ok      plugins in C: clang");
+}

@@ -8,6 +8,9 @@ use anyhow::{Context, Result};
 const WASI_C: &str = "on Debian or Ubuntu, install clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32; elsewhere, unpack \
                       wasi-sdk and set WASI_SDK_PATH";
 
+/// A version, or a remedy.
+type Found = Result<String, &'static str>;
+
 /// The first line of its output, if it succeeds.
 fn says(program: &str, arguments: &[&str]) -> Option<String> {
     // Outside the project, whose files could choose a toolchain or have one downloaded.
@@ -26,34 +29,14 @@ pub fn git() -> Result<String> {
     says("git", &["--version"]).context("it is not on PATH, so there is no /undo, review or team. Install git")
 }
 
-/// What each is for, and its version or its remedy. pihost works without them.
-pub fn optional() -> [(&'static str, Result<String, &'static str>); 7] {
-    let with_target = |folder: PathBuf| {
-        let rustc = folder.join("rustc").to_string_lossy().into_owned();
-        let library = says(&rustc, &["--print", "target-libdir", "--target", "wasm32-unknown-unknown"])?;
-        says(&rustc, &["--version"]).filter(|_| Path::new(&library).is_dir())
-    };
-    let rust = || std::env::split_paths(&std::env::var_os("PATH")?).find_map(with_target);
-    let set_up_later =
-        || ["rustup", "micromamba", "mamba", "conda"].into_iter().find(|tool| says(tool, &["--version"]).is_some());
-    let rust = rust().or_else(|| Some(format!("{} will set Rust up at the first build", set_up_later()?)));
-    let is_recent =
-        |version: &String| version[1..].split('.').next().and_then(|major| major.parse().ok()) >= Some(26u32);
-    let node = says("node", &["--version"]).filter(|version| version.starts_with('v') && is_recent(version));
+/// By what each is for. pihost works without them.
+pub fn optional() -> [(&'static str, Found); 7] {
     let python = says("python3", &["-c", "import pip, sys, tomllib; print('Python', sys.version.split()[0])"]);
-    let sdk = std::env::var("WASI_SDK_PATH").map(|folder| folder + "/bin/clang").unwrap_or_default();
-    let has_wasi = |clang: &&str| {
-        says(clang, &["--target=wasm32-wasi", "-print-file-name=libc.a"]).is_some_and(|path| path.starts_with('/'))
-    };
-    let clang = [&sdk, "clang", "clang-21", "clang-20", "clang-19", "clang-18"].into_iter().find(has_wasi);
     [
-        ("plugins in Rust", rust.ok_or("install rustup, from https://rustup.rs")),
-        (
-            "plugins in TypeScript",
-            node.map(|version| format!("Node.js {version}")).ok_or("install Node.js 26 or later, with npm"),
-        ),
+        ("plugins in Rust", rust()),
+        ("plugins in TypeScript", node()),
         ("plugins in Python", python.ok_or("install Python 3.11 or later, with pip")),
-        ("plugins in C", clang.map(Into::into).ok_or(WASI_C)),
+        ("plugins in C", clang()),
         (
             "signing bundles",
             says("ssh", &["-V"]).map(|_| "OpenSSH".into()).ok_or("install OpenSSH's client, for ssh-keygen"),
@@ -61,4 +44,40 @@ pub fn optional() -> [(&'static str, Result<String, &'static str>); 7] {
         ("pull requests", says("gh", &["--version"]).ok_or("install gh, and run `gh auth login`")),
         ("agents in panes", says("tmux", &["-V"]).ok_or("install tmux")),
     ]
+}
+
+fn first_that_runs<const N: usize>(programs: [&str; N]) -> Option<&str> {
+    programs.into_iter().find(|program| says(program, &["--version"]).is_some())
+}
+
+fn rust() -> Found {
+    let with_target = |folder: PathBuf| {
+        let rustc = folder.join("rustc").to_string_lossy().into_owned();
+        let library = says(&rustc, &["--print", "target-libdir", "--target", "wasm32-unknown-unknown"])?;
+        says(&rustc, &["--version"]).filter(|_| Path::new(&library).is_dir())
+    };
+    let installed = std::env::var_os("PATH").and_then(|path| std::env::split_paths(&path).find_map(with_target));
+    let installer = || first_that_runs(["rustup", "micromamba", "mamba", "conda"]);
+    installed
+        .or_else(|| Some(format!("{} will set Rust up at the first build", installer()?)))
+        .ok_or("install rustup, from https://rustup.rs")
+}
+
+fn node() -> Found {
+    let major = |version: &str| version.strip_prefix('v')?.split('.').next()?.parse::<u32>().ok();
+    let version = says("node", &["--version"]).filter(|version| major(version) >= Some(26));
+    let version = version.ok_or("install Node.js 26 or later, with npm")?;
+    first_that_runs(["npm"]).map(|_| format!("Node.js {version}")).ok_or("install npm")
+}
+
+fn clang() -> Found {
+    let sdk = std::env::var("WASI_SDK_PATH").map(|folder| folder + "/bin/clang").unwrap_or_default();
+    let has_wasi = |clang: &&str| {
+        says(clang, &["--target=wasm32-wasi", "-print-file-name=libc.a"]).is_some_and(|path| path.starts_with('/'))
+    };
+    let clang = [&sdk, "clang", "clang-21", "clang-20", "clang-19", "clang-18"].into_iter().find(has_wasi);
+    let clang = clang.ok_or(WASI_C)?.into();
+    first_that_runs(["cargo", "wit-bindgen"])
+        .map(|_| clang)
+        .ok_or("install Rust, from https://rustup.rs, to build wit-bindgen with")
 }

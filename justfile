@@ -125,7 +125,7 @@ servers:
 
 # Install cargo-component, for the test that its output loads
 cargo-component:
-    command -v cargo-component || cargo install --locked --debug cargo-component@0.21.1
+    command -v cargo-component || CARGO_PROFILE_DEV_DEBUG=false cargo install --locked --debug cargo-component@0.21.1
     # It looks for this target even when it builds for another, and an empty folder satisfies it.
     mkdir -p "$("$(PIHOST_TOOLS="{{ target }}" sh sdk-guest/rust/build.sh --toolchain)/rustc" --print sysroot)/lib/rustlib/wasm32-wasip1"
 

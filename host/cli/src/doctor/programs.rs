@@ -46,8 +46,13 @@ pub fn optional() -> [(&'static str, Found); 7] {
     ]
 }
 
-fn first_that_runs<const N: usize>(programs: [&str; N]) -> Option<&str> {
-    programs.into_iter().find(|program| says(program, &["--version"]).is_some())
+fn path_folders() -> Vec<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
+}
+
+/// They are not run, since some are slow to start and leave files behind.
+fn first_on_path<const N: usize>(programs: [&str; N]) -> Option<&str> {
+    programs.into_iter().find(|program| path_folders().iter().any(|folder| folder.join(program).is_file()))
 }
 
 fn rust() -> Found {
@@ -56,8 +61,8 @@ fn rust() -> Found {
         let library = says(&rustc, &["--print", "target-libdir", "--target", "wasm32-unknown-unknown"])?;
         says(&rustc, &["--version"]).filter(|_| Path::new(&library).is_dir())
     };
-    let installed = std::env::var_os("PATH").and_then(|path| std::env::split_paths(&path).find_map(with_target));
-    let installer = || first_that_runs(["rustup", "micromamba", "mamba", "conda"]);
+    let installed = path_folders().into_iter().find_map(with_target);
+    let installer = || first_on_path(["rustup", "micromamba", "mamba", "conda"]);
     installed
         .or_else(|| Some(format!("{} will set Rust up at the first build", installer()?)))
         .ok_or("install rustup, from https://rustup.rs")
@@ -67,7 +72,7 @@ fn node() -> Found {
     let major = |version: &str| version.strip_prefix('v')?.split('.').next()?.parse::<u32>().ok();
     let version = says("node", &["--version"]).filter(|version| major(version) >= Some(26));
     let version = version.ok_or("install Node.js 26 or later, with npm")?;
-    first_that_runs(["npm"]).map(|_| format!("Node.js {version}")).ok_or("install npm")
+    first_on_path(["npm"]).map(|_| format!("Node.js {version}")).ok_or("install npm")
 }
 
 fn clang() -> Found {
@@ -77,7 +82,7 @@ fn clang() -> Found {
     };
     let clang = [&sdk, "clang", "clang-21", "clang-20", "clang-19", "clang-18"].into_iter().find(has_wasi);
     let clang = clang.ok_or(WASI_C)?.into();
-    first_that_runs(["cargo", "wit-bindgen"])
+    first_on_path(["cargo", "wit-bindgen"])
         .map(|_| clang)
         .ok_or("install Rust, from https://rustup.rs, to build wit-bindgen with")
 }

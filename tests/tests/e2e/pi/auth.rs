@@ -122,7 +122,7 @@ fn a_writer_waits_for_pis_lock_and_breaks_a_stale_one() {
     fs::create_dir(&lock).unwrap();
     let mut logout = project.spawn(&["auth", "logout", "groq"]);
     // Another run of the binary gives the first time to get as far as the lock. The result is the same if it does not.
-    project.run(&["doctor"]);
+    project.run(&["--list-models"]);
     assert_eq!(stored(&project), json!({"groq": key("g")}));
     project.write(AUTH, json!({"groq": key("g"), "xai": key("x")}).to_string());
     fs::remove_dir(&lock).unwrap();
